@@ -63,7 +63,7 @@ type Frame struct {
 	Kind  Kind
 	Flags Flags
 	// Path names a path on one link; a relay rewrites it. The dialling end
-	// numbers the paths that it makes 1, 3, 5, the other end 2, 4, 6.
+	// gives the paths that it makes odd numbers, the other end even ones.
 	Path uint64
 	// Offset is the place of the payload's first byte in the sender's stream.
 	Offset uint64

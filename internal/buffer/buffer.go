@@ -1,0 +1,65 @@
+// Package buffer lends pooled byte slices, and queues bytes in them.
+//
+// Whoever gets a buffer owns it until Release. The pools set no bound of their
+// own: each user counts what it holds against a quota, and the collector trims
+// what lies idle. It imports no other package of this module.
+package buffer
+
+import (
+	"math/bits"
+	"sync"
+)
+
+// Sizes rise in four steps for each doubling, so that at most a fifth of a
+// buffer is slack.
+const (
+	minShift   = 6
+	maxShift   = 26
+	stepsShift = 2
+)
+
+var pools [(maxShift-minShift)<<stepsShift + 1]sync.Pool
+
+// Buffer is a lent slice.
+type Buffer struct {
+	Bytes []byte
+
+	class int
+	next  *Buffer // in a Queue
+}
+
+// Get lends a buffer of sizeBytes, at most 64 MiB, whose content is arbitrary.
+func Get(sizeBytes int) *Buffer {
+	class, capacity := classOf(sizeBytes)
+	b, ok := pools[class].Get().(*Buffer)
+	if !ok {
+		b = &Buffer{Bytes: make([]byte, capacity), class: class}
+	}
+	b.Bytes = b.Bytes[:sizeBytes]
+	return b
+}
+
+// Copy lends a buffer that holds a copy of p.
+func Copy(p []byte) *Buffer {
+	b := Get(len(p))
+	copy(b.Bytes, p)
+	return b
+}
+
+// Release gives the buffer back. A nil one is ignored.
+func (b *Buffer) Release() {
+	if b != nil {
+		b.next = nil
+		pools[b.class].Put(b)
+	}
+}
+
+func classOf(sizeBytes int) (class, capacity int) {
+	if sizeBytes <= 1<<minShift {
+		return 0, 1 << minShift
+	}
+	shift := bits.Len(uint(sizeBytes-1)) - 1
+	stepBytes := 1 << (shift - stepsShift)
+	steps := (sizeBytes - 1<<shift + stepBytes - 1) / stepBytes
+	return (shift-minShift)<<stepsShift + steps, 1<<shift + steps*stepBytes
+}

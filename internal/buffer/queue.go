@@ -1,0 +1,88 @@
+package buffer
+
+const (
+	minChunkBytes = 1 << 10
+	maxChunkBytes = 64 << 10
+)
+
+// Queue is a run of bytes that grows at the back and shrinks at the front. An
+// empty one holds no memory. The zero value is ready to use.
+type Queue struct {
+	head, tail *Buffer
+	dropped    int // bytes of head that have left the queue
+	length     int
+
+	// Peek goes on from where it last was, which keeps a walk linear.
+	cursor   *Buffer
+	cursorAt int // the queue offset of cursor.Bytes[0]
+}
+
+// Len returns the number of bytes queued.
+func (q *Queue) Len() int { return q.length }
+
+// Append copies head and then body to the back.
+func (q *Queue) Append(head, body []byte) {
+	q.push(head, len(body))
+	q.push(body, 0)
+}
+
+func (q *Queue) push(p []byte, followingBytes int) {
+	for len(p) > 0 {
+		if q.tail == nil || len(q.tail.Bytes) == cap(q.tail.Bytes) {
+			q.grow(len(p) + followingBytes)
+		}
+		used := len(q.tail.Bytes)
+		n := copy(q.tail.Bytes[used:cap(q.tail.Bytes)], p)
+		q.tail.Bytes = q.tail.Bytes[:used+n]
+		q.length += n
+		p = p[n:]
+	}
+}
+
+// grow sizes a chunk by what the queue holds, so that a short queue stays
+// small and a long one has few chunks.
+func (q *Queue) grow(wantBytes int) {
+	chunk := Get(min(max(wantBytes, q.length, minChunkBytes), maxChunkBytes))
+	chunk.Bytes = chunk.Bytes[:0]
+	if q.tail == nil {
+		q.head = chunk
+	} else {
+		q.tail.next = chunk
+	}
+	q.tail = chunk
+}
+
+// Peek returns the bytes that lie together from offset on: at least one, unless
+// offset is the queue's length. They are valid until they are dropped.
+func (q *Queue) Peek(offset int) []byte {
+	if offset >= q.length {
+		return nil
+	}
+	if q.cursor == nil || offset < q.cursorAt {
+		q.cursor, q.cursorAt = q.head, -q.dropped
+	}
+	for offset >= q.cursorAt+len(q.cursor.Bytes) {
+		q.cursorAt += len(q.cursor.Bytes)
+		q.cursor = q.cursor.next
+	}
+	return q.cursor.Bytes[offset-q.cursorAt:]
+}
+
+// Drop removes the first n bytes.
+func (q *Queue) Drop(n int) {
+	q.length -= n
+	q.dropped += n
+	q.cursorAt -= n
+	for q.head != nil && q.dropped >= len(q.head.Bytes) {
+		chunk := q.head
+		q.dropped -= len(chunk.Bytes)
+		q.head = chunk.next
+		if q.cursor == chunk {
+			q.cursor = nil
+		}
+		chunk.Release()
+	}
+	if q.head == nil {
+		q.tail = nil
+	}
+}

@@ -1,0 +1,89 @@
+package channel
+
+import (
+	"github.com/seamgate/seamgate/compat"
+	"github.com/seamgate/seamgate/internal/tagged"
+)
+
+// DetachCode says why a path ended. An unknown code means Broken.
+type DetachCode uint64
+
+const (
+	// Broken is a path that failed, or could not be made yet. Try again.
+	Broken DetachCode = 0
+	// Shed is a path that a relay dropped for overload. Back off, then resume.
+	Shed DetachCode = 1
+	// NoRoute is a gateway's last word on an Open. For a Resume it means Broken.
+	NoRoute DetachCode = 2
+)
+
+// EndCode says why a channel ended. An unknown code means Aborted.
+type EndCode uint64
+
+const (
+	// Aborted is an end in mid-stream.
+	Aborted EndCode = 0
+	// Finished says that both streams arrived whole.
+	Finished EndCode = 1
+	// Closed says that the endpoint has no more use for the channel, and will
+	// never act on bytes past the frame's Ack.
+	Closed EndCode = 2
+	// Refused answers an Open that will not be accepted.
+	Refused EndCode = 3
+	// Unknown answers a Resume of a channel that the endpoint does not have.
+	Unknown EndCode = 4
+	// Expired says that the resume window ended.
+	Expired EndCode = 5
+)
+
+// Ending is how a channel ended.
+type Ending struct {
+	Code EndCode
+	Text string
+	// ReachBytes is how much of this end's stream the far endpoint can ever act
+	// on. What lies beyond was certainly not delivered.
+	ReachBytes uint64
+}
+
+const (
+	tagCode tagged.Tag = 1
+	tagText tagged.Tag = 2
+
+	maxTextBytes = 1 << 10
+)
+
+// DetachFrame returns a frame that ends a path.
+func DetachFrame(path uint64, code DetachCode, text string) *compat.Frame {
+	return notice(compat.Detach, path, uint64(code), text)
+}
+
+// EndFrame returns a frame that ends a channel.
+func EndFrame(path uint64, code EndCode, text string) *compat.Frame {
+	return notice(compat.End, path, uint64(code), text)
+}
+
+// ParseDetach reads the payload of a Detach frame.
+func ParseDetach(payload []byte) (DetachCode, string) {
+	code, text := parseNotice(payload)
+	return DetachCode(code), text
+}
+
+func notice(kind compat.Kind, path, code uint64, text string) *compat.Frame {
+	payload := tagged.Uint(nil, tagCode, code)
+	payload = tagged.String(payload, tagText, text[:min(len(text), maxTextBytes)])
+	return &compat.Frame{Kind: kind, Path: path, Payload: payload}
+}
+
+// parseNotice reads what it can: the zero code is the safe reading of both
+// kinds of notice.
+func parseNotice(payload []byte) (code uint64, text string) {
+	for r := tagged.NewReader(payload); r.Next(); {
+		switch r.Tag() {
+		case tagCode:
+			code = r.Uint()
+		case tagText:
+			text = r.Text()
+		}
+	}
+	return code, text
+}

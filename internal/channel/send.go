@@ -1,0 +1,182 @@
+package channel
+
+import (
+	"fmt"
+
+	"github.com/seamgate/seamgate/compat"
+	"github.com/seamgate/seamgate/internal/buffer"
+)
+
+// sender is the outgoing stream. Its offsets keep the order
+// acked <= next <= sent <= written, where the Fin counts as one more byte.
+type sender struct {
+	kept    buffer.Queue // the bytes from acked on
+	acked   uint64
+	next    uint64 // the first that the present path has not carried
+	sent    uint64 // the first that no path has carried
+	written uint64
+	fin     bool
+	limit   uint64 // the far endpoint has room up to here
+
+	// flight bounds what is sent and not acknowledged. It changes at most once
+	// in a round, which is over when roundEnd is acknowledged.
+	flight   reservation
+	roundEnd uint64
+	cramped  bool // flight held the writer back in this round
+	slowed   bool // flight was halved in this round
+	cautious bool // flight has ever been halved, and now grows slowly
+
+	wanting   bool   // the writer has more than Room took
+	askedAt   uint64 // next, at the last AckNow
+	starvedAt uint64 // limit, at the last Starved
+	probe     bool
+}
+
+// Room returns how many more bytes could be sent at once.
+func (c *Channel) Room() int {
+	if s := &c.send; c.phase == Flowing && !s.fin && s.bound() > s.written {
+		return int(s.bound() - s.written)
+	}
+	return 0
+}
+
+func (s *sender) bound() uint64 { return min(s.limit, s.acked+uint64(s.flight.sizeBytes)) }
+
+// Write appends head and body to the stream. What exceeds Room waits here,
+// beyond the quota, so the writer must keep that part small.
+func (c *Channel) Write(head, body []byte) {
+	if s := &c.send; c.phase != Ended && !s.fin {
+		s.kept.Append(head, body)
+		s.written += uint64(len(head) + len(body))
+		s.wanting = false
+	}
+}
+
+// Want says that the writer has more than Room takes. That makes windows grow,
+// and has the far endpoint probed. The next Write takes it back.
+func (c *Channel) Want() { c.send.wanting = true }
+
+// CloseWrite ends the outgoing stream.
+func (c *Channel) CloseWrite() {
+	if s := &c.send; c.phase != Ended && !s.fin {
+		s.fin, s.wanting = true, false
+		s.written++
+	}
+}
+
+// WriteClosed reports whether CloseWrite has been called.
+func (c *Channel) WriteClosed() bool { return c.send.fin }
+
+// WrittenBytes returns the offset of the next byte to be written.
+func (c *Channel) WrittenBytes() uint64 { return c.send.written }
+
+// KeptBytes returns how much waits to be acknowledged.
+func (c *Channel) KeptBytes() int { return c.send.kept.Len() }
+
+// Delivered reports whether the far endpoint has all that was written.
+func (c *Channel) Delivered() bool { return c.send.acked == c.send.written }
+
+// Transmit sends whatever is due: data, acknowledgements, a wider window, and
+// the acceptor's farewell. Call it after any other method that changes state.
+func (c *Channel) Transmit() {
+	if c.phase != Flowing {
+		return
+	}
+	s := &c.send
+	for {
+		offset := s.next
+		payload, flags := s.take()
+		if len(payload) == 0 && flags == 0 && !c.recv.due() {
+			break
+		}
+		c.scratch = compat.Frame{Kind: compat.Data, Flags: flags, Offset: offset, Payload: payload}
+		c.scratch.Ack, c.scratch.Limit = c.recv.advertise()
+		c.out.Send(&c.scratch)
+	}
+	// The opener stays until it hears this, because only it can make a path to
+	// repeat a last acknowledgement that was lost.
+	if !c.opener && c.complete() {
+		c.End(Finished, "")
+	}
+}
+
+// take returns the next frame's worth of the stream, and counts it as sent.
+func (s *sender) take() (payload []byte, flags compat.Flags) {
+	bound := s.bound()
+	if s.next < bound {
+		payload = s.kept.Peek(int(s.next - s.acked))
+		payload = payload[:min(uint64(len(payload)), bound-s.next)]
+		s.next += uint64(len(payload))
+	}
+	if s.fin && s.next+1 == s.written {
+		flags |= compat.Fin | compat.AckNow
+		s.next++
+	}
+	s.sent = max(s.sent, s.next)
+
+	if s.next >= bound && (s.wanting || s.next < s.written) {
+		if bound < s.limit {
+			s.cramped = true
+		} else if s.starvedAt != s.limit {
+			s.starvedAt = s.limit
+			flags |= compat.Starved
+		}
+	}
+	if s.probe || s.next-max(s.askedAt, s.acked) >= uint64(s.flight.sizeBytes/4) {
+		flags |= compat.AckNow
+	}
+	if flags&compat.AckNow != 0 {
+		s.askedAt, s.probe = s.next, false
+	}
+	return payload, flags
+}
+
+func (s *sender) acknowledge(ack, limit uint64) error {
+	if ack < s.acked || ack > s.sent {
+		return fmt.Errorf("the far endpoint acknowledged offset %d, outside %d to %d", ack, s.acked, s.sent)
+	}
+	s.limit = limit
+	if ack == s.acked {
+		return nil
+	}
+	s.kept.Drop(min(int(ack-s.acked), s.kept.Len()))
+	s.acked, s.next = ack, max(s.next, ack)
+	if ack >= s.roundEnd {
+		s.endRound()
+	}
+	return nil
+}
+
+func (s *sender) endRound() {
+	size := s.flight.sizeBytes
+	switch {
+	case s.slowed || !s.cramped:
+	case s.cautious:
+		size += max(size/8, FloorBytes)
+	default:
+		size *= 2
+	}
+	s.flight.resize(size, s.kept.Len())
+	s.roundEnd, s.cramped, s.slowed = s.next, false, false
+}
+
+// restart goes back to what the far endpoint has, for a new path. Its limit
+// may be lower than on the last one.
+func (s *sender) restart(ack, limit uint64) error {
+	if err := s.acknowledge(ack, limit); err != nil {
+		return err
+	}
+	s.next, s.askedAt, s.starvedAt = ack, ack, 0
+	return nil
+}
+
+func (s *sender) slow() {
+	if !s.slowed {
+		s.halve()
+	}
+}
+
+func (s *sender) halve() {
+	s.flight.resize(s.flight.sizeBytes/2, s.kept.Len())
+	s.roundEnd, s.slowed, s.cautious = s.next, true, true
+}

@@ -1,0 +1,106 @@
+package channel
+
+import (
+	"fmt"
+	"time"
+)
+
+const (
+	maxProbeInterval = time.Second
+	minRetryDelay    = 2 * time.Millisecond
+	minShedDelay     = 20 * time.Millisecond
+	maxRetryDelay    = 250 * time.Millisecond
+	// A request that a gateway held for this long has had its back-off.
+	heldLong = 500 * time.Millisecond
+	// A window that has not been used for this long is given back when others
+	// are short of memory.
+	idleWindowAge = 5 * time.Second
+)
+
+// watch is what a channel does by the clock.
+type watch struct {
+	heard      bool // from the far endpoint, since the last tick
+	waiting    bool // at the last tick
+	quietSince time.Duration
+	probedAt   time.Duration
+
+	askedAt  time.Duration
+	retryAt  time.Duration
+	failures int
+
+	movedBytes uint64 // sent and received, at the last tick
+	movedAt    time.Duration
+}
+
+// Tick sends delayed acknowledgements and probes, and ends the channel when
+// the resume window does. Call it several times in a window. ownerWaits says
+// that the owner expects something of the far endpoint.
+func (c *Channel) Tick(now time.Duration, ownerWaits bool) {
+	if c.phase == Ended {
+		return
+	}
+	w := &c.watch
+	if w.heard || !w.waiting {
+		w.quietSince = now
+	}
+	w.heard = false
+	w.waiting = ownerWaits || c.phase != Flowing || !c.Delivered() || c.send.wanting
+
+	window := c.terms.ResumeWindow
+	if w.waiting && now-w.quietSince >= window {
+		c.End(Expired, c.expiry())
+		return
+	}
+	if w.waiting && now-max(w.quietSince, w.probedAt) >= min(window/8, maxProbeInterval) {
+		c.send.probe, w.probedAt = true, now
+	}
+	if c.recv.acked != c.recv.ack() {
+		c.recv.ackDue = true
+	}
+	c.reclaim(now)
+}
+
+// Due reports whether Tick left something for Transmit or the owner to do.
+func (c *Channel) Due() bool {
+	return c.phase != Flowing || c.send.probe || c.recv.ackDue
+}
+
+func (c *Channel) expiry() string {
+	text := fmt.Sprintf("no answer within the resume window of %v", c.terms.ResumeWindow)
+	if c.obstacle != "" {
+		text += ": " + c.obstacle
+	}
+	return text
+}
+
+// reclaim shrinks an idle channel to its fair share of the quota.
+func (c *Channel) reclaim(now time.Duration) {
+	w := &c.watch
+	if moved := c.send.written + c.recv.consumed(); moved != w.movedBytes {
+		w.movedBytes, w.movedAt = moved, now
+	}
+	if now-w.movedAt < idleWindowAge || c.phase != Flowing {
+		return
+	}
+	c.send.flight.resize(c.send.flight.sizeBytes, c.send.kept.Len())
+	window := &c.recv.window
+	if c.recv.unread.Len() == 0 && window.heldBytes > max(initialBytes, 4*window.quota.share(window.heldBytes)) {
+		c.Detach(now, "an idle window is given back")
+	}
+}
+
+// backOff sets the time of the next try. The first is immediate, since most
+// paths end because a better one is ready. spread keeps shed senders apart.
+func (w *watch) backOff(now time.Duration, shed bool, spread byte) {
+	if now-w.askedAt >= heldLong {
+		w.failures = 0
+	}
+	w.retryAt = now
+	switch {
+	case shed:
+		w.retryAt += minShedDelay * time.Duration(1+spread%4)
+	case w.failures > 0:
+		w.retryAt += min(minRetryDelay<<min(w.failures-1, 8), maxRetryDelay)
+	}
+	w.failures++
+}

@@ -1,0 +1,144 @@
+package endpoint
+
+import (
+	"errors"
+
+	"github.com/seamgate/seamgate/compat"
+	"github.com/seamgate/seamgate/internal/channel"
+	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/link"
+)
+
+// Attachment is a link of an Endpoint. It implements link.Handler, whose two
+// methods take the lock themselves.
+type Attachment struct {
+	endpoint *Endpoint
+	port     link.Port
+	paths    map[uint64]*Conn
+	touched  bool
+	detached bool
+}
+
+// Attach makes port the link to the gateway. Channels that wait for a path try
+// it at once.
+func (e *Endpoint) Attach(port link.Port) *Attachment {
+	e.gateway = &Attachment{endpoint: e, port: port, paths: make(map[uint64]*Conn)}
+	for c := range e.Conns() {
+		c.touch()
+	}
+	return e.gateway
+}
+
+// Detach says that the link is gone, and why.
+func (a *Attachment) Detach(text string) {
+	e := a.endpoint
+	a.detached = true
+	if e.gateway == a {
+		e.gateway = nil
+	}
+	now := e.now()
+	for c := range e.Conns() {
+		if c.via == a {
+			c.Detached(now, channel.Broken, text)
+			c.unbind()
+			c.change()
+		}
+	}
+}
+
+// Frame implements link.Handler.
+func (a *Attachment) Frame(f *compat.Frame) {
+	e := a.endpoint
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	c := a.paths[f.Path]
+	switch {
+	case a.detached:
+	case c == nil && (f.Kind == compat.Open || f.Kind == compat.Resume):
+		a.request(f)
+	case c == nil || !c.HasPath():
+		// From a path that has ended.
+	case f.Kind == compat.Note:
+		c.owner.Note(f.Payload)
+	default:
+		if f.Kind == compat.Detach || f.Kind == compat.End {
+			a.port.Drop(f.Path)
+		}
+		c.Receive(f, e.now, c.owner)
+		c.change()
+	}
+}
+
+// EndBatch implements link.Handler.
+func (a *Attachment) EndBatch() {
+	a.endpoint.Lock()
+	a.endpoint.Unlock() //nolint:staticcheck // Unlock does the work.
+}
+
+func (a *Attachment) send(f *compat.Frame) {
+	a.port.Send(f)
+	if !a.touched {
+		a.touched = true
+		a.endpoint.touched = append(a.endpoint.touched, a)
+	}
+}
+
+// request answers an Open or a Resume.
+func (a *Attachment) request(f *compat.Frame) {
+	e := a.endpoint
+	terms, err := channel.ParseTerms(f.Payload)
+	if err != nil {
+		a.send(channel.EndFrame(f.Path, channel.Refused, err.Error()))
+		return
+	}
+	c := e.accepted[terms.Channel]
+	code, buried := e.graves.find(terms.Channel)
+	if c != nil && c.Phase() == channel.Ended {
+		code, buried = c.Ending().Code, true
+	}
+	switch {
+	case buried && code == channel.Finished:
+		a.send(channel.EndFrame(f.Path, code, ""))
+	case buried:
+		a.send(channel.EndFrame(f.Path, channel.Unknown, "the far endpoint ended the channel while it had no path"))
+	case c != nil:
+		a.move(c, f, &terms)
+	case f.Kind == compat.Resume:
+		a.send(channel.EndFrame(f.Path, channel.Unknown, "the service has restarted, or has given the channel up"))
+	default:
+		a.admit(f, terms)
+	}
+}
+
+func (a *Attachment) move(c *Conn, f *compat.Frame, terms *channel.Terms) {
+	switch err := c.Admit(f.Kind, terms); {
+	case errors.Is(err, channel.ErrStalePath):
+		a.send(channel.DetachFrame(f.Path, channel.Broken, err.Error()))
+	case err != nil:
+		a.send(channel.EndFrame(f.Path, channel.Unknown, err.Error()))
+	default:
+		c.Detach(a.endpoint.now(), "the channel has a later path")
+		c.unbind()
+		c.bind(a, f.Path)
+		c.Attach(f, terms.Generation)
+		c.change()
+	}
+}
+
+func (a *Attachment) admit(f *compat.Frame, terms channel.Terms) {
+	e := a.endpoint
+	terms.Instance, terms.Token = ident.ID{}, ident.ID{} // only this end may set them
+	terms.ResumeWindow = max(terms.ResumeWindow, e.cfg.ResumeWindow)
+	var c *Conn
+	owner, quota, err := e.cfg.Incoming(terms)
+	if err == nil {
+		c, err = e.add(terms, false, quota, owner)
+	}
+	if err != nil {
+		a.send(channel.EndFrame(f.Path, channel.Refused, err.Error()))
+		return
+	}
+	c.bind(a, f.Path)
+	c.Attach(f, terms.Generation)
+	owner.Start(c)
+}

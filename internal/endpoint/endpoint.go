@@ -1,0 +1,164 @@
+package endpoint
+
+import (
+	"iter"
+	"sync"
+	"time"
+
+	"github.com/seamgate/seamgate/internal/channel"
+	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/link"
+	"github.com/seamgate/seamgate/internal/list"
+)
+
+const maxTickInterval = 250 * time.Millisecond
+
+// Config is what an Endpoint is made from.
+type Config struct {
+	// Instance is the identity that resumes are routed to.
+	Instance ident.ID
+	// Node and ResumeWindow apply to new channels; see Configure.
+	Node         string
+	ResumeWindow time.Duration
+	// Incoming answers an Open: with the owner and the quota for the channel, or
+	// with why it is refused. The owner then gets Start.
+	Incoming func(terms channel.Terms) (Acceptor, *channel.Quota, error)
+	Clock    Clock
+	NewID    func() ident.ID
+}
+
+// Endpoint is one endpoint instance.
+type Endpoint struct {
+	mu       sync.Mutex
+	cfg      Config
+	conns    list.List[*Conn]
+	accepted map[ident.ID]*Conn
+	graves   graveyard
+	// gateway carries the paths that this endpoint makes. It is nil while there
+	// is no link.
+	gateway *Attachment
+
+	dirty   []*Conn       // have work for Unlock
+	touched []*Attachment // have frames to flush
+
+	wakeAt time.Duration // zero if no tick is coming
+	tickAt time.Duration // when the channels next need Tick
+	// These are made once, because a method value is an allocation.
+	onWake func()
+	now    func() time.Duration
+}
+
+// New returns an endpoint with no channel and no link.
+func New(cfg Config) *Endpoint {
+	e := &Endpoint{cfg: cfg, accepted: make(map[ident.ID]*Conn)}
+	e.onWake, e.now = e.tick, cfg.Clock.Now
+	return e
+}
+
+// Configure sets the node and the resume window for channels made from now on.
+func (e *Endpoint) Configure(node string, resumeWindow time.Duration) {
+	e.cfg.Node, e.cfg.ResumeWindow = node, resumeWindow
+}
+
+// Instance returns the endpoint's identity. It needs no lock.
+func (e *Endpoint) Instance() ident.ID { return e.cfg.Instance }
+
+// Now returns the endpoint's time. It needs no lock.
+func (e *Endpoint) Now() time.Duration { return e.now() }
+
+// Conns yields the channels that have not been retired.
+func (e *Endpoint) Conns() iter.Seq[*Conn] {
+	return func(yield func(*Conn) bool) {
+		for c := e.conns.Front(); c != nil && yield(c); {
+			c = c.Next()
+		}
+	}
+}
+
+// Lock takes the endpoint's lock.
+func (e *Endpoint) Lock() { e.mu.Lock() }
+
+// Unlock settles the channels, releases the lock and flushes the links.
+func (e *Endpoint) Unlock() {
+	e.Settle()
+	var few [4]link.Port
+	ports := few[:0]
+	for i, a := range e.touched {
+		ports = append(ports, a.port)
+		a.touched, e.touched[i] = false, nil
+	}
+	e.touched = e.touched[:0]
+	e.mu.Unlock()
+	for _, port := range ports {
+		port.Flush()
+	}
+}
+
+// Settle tells owners what has changed and sends what is due. It must not be
+// called from a callback.
+func (e *Endpoint) Settle() {
+	// Settling a channel may add to the list.
+	for i := 0; i < len(e.dirty); i++ {
+		c := e.dirty[i]
+		e.dirty[i] = nil
+		c.settle()
+	}
+	e.dirty = e.dirty[:0]
+}
+
+// Open starts a channel of the Target, Kind and record versions in terms. The
+// owner hears of the outcome through Changed.
+func (e *Endpoint) Open(terms channel.Terms, quota *channel.Quota, owner Owner) (*Conn, error) {
+	terms.Channel, terms.Origin, terms.ResumeWindow = e.cfg.NewID(), e.cfg.Node, e.cfg.ResumeWindow
+	return e.add(terms, true, quota, owner)
+}
+
+func (e *Endpoint) add(terms channel.Terms, opener bool, quota *channel.Quota, owner Owner) (*Conn, error) {
+	c := &Conn{endpoint: e, owner: owner}
+	var err error
+	if c.Channel, err = channel.New(terms, opener, quota, (*pathOutput)(c)); err != nil {
+		return nil, err
+	}
+	e.conns.PushBack(c)
+	if !opener {
+		e.accepted[terms.Channel] = c
+	}
+	c.touch()
+	e.wakeBy(e.now() + e.tickInterval())
+	return c, nil
+}
+
+func (e *Endpoint) tickInterval() time.Duration {
+	return max(min(e.cfg.ResumeWindow/8, maxTickInterval), time.Millisecond)
+}
+
+func (e *Endpoint) wakeBy(at time.Duration) {
+	// Retries that fall close together share one walk over the channels.
+	at = at.Truncate(time.Millisecond) + time.Millisecond
+	if e.wakeAt == 0 || at < e.wakeAt {
+		e.wakeAt = at
+		e.cfg.Clock.Wake(at, e.onWake)
+	}
+}
+
+func (e *Endpoint) tick() {
+	e.Lock()
+	defer e.Unlock()
+	now := e.now()
+	regular := now >= e.tickAt
+	if regular {
+		e.tickAt = now + e.tickInterval()
+	}
+	e.wakeAt = 0
+	for c := range e.Conns() {
+		if regular {
+			c.Tick(now, c.owner.Tick(now))
+		}
+		if c.Due() {
+			c.touch()
+		}
+	}
+	if e.conns.Len() > 0 {
+		e.wakeBy(e.tickAt)
+	}
+}

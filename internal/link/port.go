@@ -1,0 +1,40 @@
+package link
+
+import "github.com/seamgate/seamgate/compat"
+
+// Port is the sending side of a link, as a relay or an endpoint sees it. No
+// method blocks, and frames to a port that has closed are dropped.
+type Port interface {
+	// NewPath returns a path number that the link has not used.
+	NewPath() uint64
+	// Send takes a frame, which it may change and does not keep. Frames of one
+	// path stay in order, except that a Detach discards those still queued.
+	Send(f *compat.Frame) Pressure
+	// Drop discards the queued frames of a path that the far end has ended.
+	Drop(path uint64)
+	// Shed detaches the path with the most queued, if the port is Overfull.
+	Shed() (path uint64, ok bool)
+	// Flush passes on what was sent. Call it with no lock held.
+	Flush()
+}
+
+// Pressure says how a port's queue stands after a Send.
+type Pressure uint8
+
+const (
+	// Easy needs no action.
+	Easy Pressure = iota
+	// Crowded asks that the frame's sender be told to slow down.
+	Crowded
+	// Overfull asks for Shed.
+	Overfull
+)
+
+// Handler takes what a link receives.
+type Handler interface {
+	// Frame takes a frame, which it may change and must not keep. It must not
+	// block, because the link's other paths wait behind it.
+	Frame(f *compat.Frame)
+	// EndBatch follows the frames that arrived together. It is the time to flush.
+	EndBatch()
+}

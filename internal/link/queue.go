@@ -1,0 +1,175 @@
+package link
+
+import (
+	"sync/atomic"
+
+	"github.com/seamgate/seamgate/compat"
+	"github.com/seamgate/seamgate/internal/list"
+)
+
+const (
+	// QueueFloorBytes is what a link may queue however little of the budget is left.
+	QueueFloorBytes = 256 << 10
+	// maxControlBytes is the space of Detach and link-level frames, which are
+	// never shed. A link that fills it is closed.
+	maxControlBytes = 8 << 20
+	// A path with less than this queued is not what crowds a link.
+	crowdingBytes = 8 << 10
+	// turnBytes is how much one path sends before the next has its turn.
+	turnBytes     = 32 << 10
+	maxSpareLanes = 64
+)
+
+// Budget is the memory that the queues of a gateway's links share.
+type Budget struct {
+	LimitBytes int64
+	usedBytes  atomic.Int64
+}
+
+// UsedBytes returns how much is queued on all links.
+func (b *Budget) UsedBytes() int64 { return b.usedBytes.Load() }
+
+// lane holds the frames of one path.
+type lane struct {
+	fifo
+	list.Node[*lane]
+	path uint64
+	// quietBytes must still be queued before the sender is warned again.
+	quietBytes int
+}
+
+// queue holds the frames that a link could not send yet. Control frames go
+// first; the paths take turns, so that a bulk transfer delays only itself.
+type queue struct {
+	budget  *Budget
+	bytes   int
+	control fifo
+	lanes   map[uint64]*lane
+	turns   list.List[*lane]
+	spare   []*lane
+}
+
+func (q *queue) empty() bool { return q.bytes == 0 }
+
+func (q *queue) charge(bytes int) {
+	q.bytes += bytes
+	if q.budget != nil {
+		q.budget.usedBytes.Add(int64(bytes))
+	}
+}
+
+// allowanceBytes is a third of what the other links leave of the budget. So
+// however many links are stuck, some of it is free for one that is not.
+func (q *queue) allowanceBytes() int {
+	free := int(q.budget.LimitBytes-q.budget.usedBytes.Load()) + q.bytes
+	return QueueFloorBytes + max(free, 0)/3
+}
+
+func (q *queue) push(f *compat.Frame) Pressure {
+	if f.Kind == compat.Detach {
+		q.drop(f.Path)
+	}
+	if f.Path == 0 || f.Kind == compat.Detach {
+		q.charge(q.control.push(f))
+		return Easy
+	}
+	l := q.laneOf(f.Path)
+	cost := l.push(f)
+	q.charge(cost)
+	if q.budget == nil {
+		return Easy
+	}
+	allowance := q.allowanceBytes()
+	l.quietBytes -= cost
+	switch {
+	case q.bytes-q.control.bytes > allowance:
+		return Overfull
+	case q.bytes > allowance/4 && l.bytes >= crowdingBytes && l.quietBytes < 0:
+		l.quietBytes = l.bytes / 2
+		return Crowded
+	}
+	return Easy
+}
+
+func (q *queue) laneOf(path uint64) *lane {
+	l := q.lanes[path]
+	if l != nil {
+		return l
+	}
+	if last := len(q.spare) - 1; last >= 0 {
+		l, q.spare = q.spare[last], q.spare[:last]
+	} else {
+		l = new(lane)
+	}
+	if q.lanes == nil {
+		q.lanes = make(map[uint64]*lane)
+	}
+	l.path, l.quietBytes = path, 0
+	q.lanes[path] = l
+	q.turns.PushBack(l)
+	return l
+}
+
+func (q *queue) drop(path uint64) {
+	l := q.lanes[path]
+	if l == nil {
+		return
+	}
+	q.charge(-l.clear())
+	delete(q.lanes, path)
+	q.turns.Remove(l)
+	if len(q.spare) < maxSpareLanes {
+		q.spare = append(q.spare, l)
+	}
+}
+
+func (q *queue) clear() {
+	q.charge(-q.control.clear())
+	for q.turns.Len() > 0 {
+		q.drop(q.turns.Front().path)
+	}
+}
+
+// victim returns the path with the most queued, if the queue is overfull.
+func (q *queue) victim() (uint64, bool) {
+	if q.budget == nil || q.bytes-q.control.bytes <= q.allowanceBytes() {
+		return 0, false
+	}
+	largest := q.turns.Front()
+	for l := largest; l != nil; l = l.Next() {
+		if l.bytes > largest.bytes {
+			largest = l
+		}
+	}
+	return largest.path, true
+}
+
+// writeTo encodes frames until credit or room ends, and reports whether it
+// finished any.
+func (q *queue) writeTo(codec compat.Codec, out compat.Output) bool {
+	before := q.bytes
+	for open := q.writeTurn(&q.control, maxControlBytes, codec, out); open && q.turns.Len() > 0; {
+		l := q.turns.Front()
+		laneBefore := l.bytes
+		open = q.writeTurn(&l.fifo, turnBytes, codec, out)
+		if l.head == nil {
+			q.drop(l.path)
+		} else if l.bytes < laneBefore {
+			q.turns.Remove(l)
+			q.turns.PushBack(l)
+		}
+	}
+	return q.bytes < before
+}
+
+func (q *queue) writeTurn(frames *fifo, shareBytes int, codec compat.Codec, out compat.Output) bool {
+	for frames.head != nil && shareBytes > 0 {
+		if !codec.Write(out, &frames.head.frame) {
+			return false
+		}
+		cost := frames.pop()
+		q.charge(-cost)
+		shareBytes -= cost
+	}
+	return true
+}
