@@ -1,0 +1,151 @@
+version: "2"
+
+run:
+  # `make lint` adds the tag rc where the RDMA headers are installed.
+  build-tags: [lab]
+  allow-parallel-runners: true
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+linters:
+  default: standard
+  enable:
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocheckcompilerdirectives
+    - makezero
+    - misspell
+    - nilnesserr
+    - nolintlint
+    - reassign
+    - revive
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    errorlint:
+      # Wrapping decides which sentinel an error matches, so %v is often meant.
+      errorf: false
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      rules:
+        - name: error-naming
+        - name: error-return
+        - name: errorf
+        - name: indent-error-flow
+        - name: package-comments
+        - name: receiver-naming
+        - name: var-declaration
+        - name: file-length-limit
+          arguments: [{max: 400}]
+    depguard:
+      rules:
+        adapters:
+          files: ["$all", "!$test", "!**/negotiate/**", "!**/compat/v*/**"]
+          deny:
+            - {pkg: github.com/seamgate/seamgate/compat/v, desc: only negotiate knows the wire versions}
+        unsafe:
+          files: ["$all", "!**/fabric/shm/**", "!**/fabric/rc/**"]
+          deny:
+            - {pkg: unsafe$, desc: unsafe stays in fabric/shm and fabric/rc}
+            - {pkg: C$, desc: cgo stays in fabric/shm and fabric/rc}
+        gossip:
+          files: ["$all", "!$test", "!**/membership/**"]
+          deny:
+            - {pkg: github.com/hashicorp/memberlist, desc: only membership knows memberlist}
+        library:
+          files: ["**/client/**", "**/internal/endpoint/**", "**/internal/link/**", "!$test"]
+          deny:
+            - {pkg: github.com/seamgate/seamgate/gateway, desc: a service does not link the daemon}
+            - {pkg: github.com/seamgate/seamgate/membership, desc: a service does not gossip}
+            - {pkg: github.com/seamgate/seamgate/fabric/rc, desc: a service builds without cgo}
+        middle:
+          files: ["**/internal/endpoint/**", "**/internal/link/**", "**/internal/relay/**", "**/internal/admin/**", "!$test"]
+          deny:
+            - {pkg: github.com/seamgate/seamgate/client, desc: imports point down}
+            - {pkg: github.com/seamgate/seamgate/gateway, desc: imports point down}
+        daemon:
+          files: ["**/gateway/**", "!$test"]
+          deny:
+            - {pkg: github.com/seamgate/seamgate/internal/settings, desc: imports point down}
+            - {pkg: github.com/spf13, desc: flags belong to cmd and internal/settings}
+        pure:
+          files: ["**/internal/channel/**", "**/internal/record/**", "!$test"]
+          deny:
+            - {pkg: net, desc: the state machines do no I/O}
+            - {pkg: os, desc: the state machines do no I/O}
+            - {pkg: sync, desc: the state machines have one owner}
+        state-machines:
+          list-mode: lax
+          files: ["**/internal/channel/**", "**/internal/record/**", "!$test"]
+          allow:
+            - github.com/seamgate/seamgate/compat
+            - github.com/seamgate/seamgate/internal/channel
+            - github.com/seamgate/seamgate/internal/record
+            - github.com/seamgate/seamgate/internal/ident
+            - github.com/seamgate/seamgate/internal/tagged
+          deny:
+            - {pkg: github.com/seamgate/seamgate/, desc: the state machines know frames and nothing of links}
+        negotiate:
+          list-mode: lax
+          files: ["**/negotiate/**", "!$test"]
+          allow:
+            - github.com/seamgate/seamgate/compat
+            - github.com/seamgate/seamgate/fabric$
+            - github.com/seamgate/seamgate/internal/keyring
+            - github.com/seamgate/seamgate/internal/release
+            - github.com/seamgate/seamgate/internal/ident
+            - github.com/seamgate/seamgate/internal/tagged
+          deny:
+            - {pkg: github.com/seamgate/seamgate/, desc: imports point down}
+        compat:
+          list-mode: lax
+          files: ["**/compat/**", "!$test"]
+          allow:
+            - github.com/seamgate/seamgate/compat
+            - github.com/seamgate/seamgate/internal/ident
+            - github.com/seamgate/seamgate/internal/tagged
+          deny:
+            - {pkg: github.com/seamgate/seamgate/, desc: compat is the lowest layer}
+        fabric:
+          list-mode: lax
+          files: ["**/fabric/**", "!$test"]
+          allow:
+            - github.com/seamgate/seamgate/fabric
+            - github.com/seamgate/seamgate/internal/keyring
+            - github.com/seamgate/seamgate/internal/ident
+            - github.com/seamgate/seamgate/internal/tagged
+          deny:
+            - {pkg: github.com/seamgate/seamgate/, desc: fabric knows nothing of the layers above it or of membership}
+        membership:
+          list-mode: lax
+          files: ["**/membership/**", "!$test"]
+          allow:
+            - github.com/seamgate/seamgate/internal/keyring
+            - github.com/seamgate/seamgate/internal/ident
+            - github.com/seamgate/seamgate/internal/tagged
+          deny:
+            - {pkg: github.com/seamgate/seamgate/, desc: membership knows nothing of the layers above it or of fabric}
+        leaves:
+          files: ["**/internal/ident/**", "**/internal/tagged/**", "**/internal/release/**", "**/internal/rundir/**", "!$test"]
+          deny:
+            - {pkg: github.com/seamgate/seamgate/, desc: every layer imports this package}
+        load:
+          files: ["**/internal/load/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/seamgate/seamgate/client$
+            - github.com/seamgate/seamgate/internal/load$

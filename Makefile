@@ -1,0 +1,51 @@
+GO ?= go
+GOLANGCI_VERSION := 2.15.0
+# Without RELEASE, the binary takes its release from Go's build information.
+RELEASE ?=
+# Extra arguments for `go test`, such as TESTFLAGS='-run Demo -v'.
+TESTFLAGS ?=
+BENCH ?= .
+
+CC := $(shell $(GO) env CC)
+compiles = $(shell $(CC) -E $(addprefix -include ,$(1)) -x c /dev/null >/dev/null 2>&1 && echo yes)
+CGO := $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),$(call compiles,stdlib.h))
+TAGS := $(if $(CGO),$(if $(call compiles,infiniband/verbs.h rdma/rdma_cma.h),rc))
+RACE := $(if $(CGO),-race)
+export CGO_ENABLED := $(if $(CGO),1,0)
+
+LDFLAGS := $(if $(RELEASE),-X github.com/seamgate/seamgate/internal/release.stamped=$(RELEASE))
+TOOLS := $(CURDIR)/bin/tools-$(GOLANGCI_VERSION)
+GOLANGCI = $(if $(filter $(GOLANGCI_VERSION),$(shell golangci-lint version --short 2>/dev/null)),golangci-lint,$(TOOLS)/golangci-lint)
+
+TEST_PACKAGES := redis-server redis-tools iproute2 nftables nbdkit fio etcd-server etcd-client spin
+LAB_PACKAGES := qemu-system-x86 busybox-static cpio kmod rdma-core ibverbs-providers libibverbs-dev \
+	librdmacm-dev ibverbs-utils rdmacm-utils perftest libfabric-bin
+
+.PHONY: build test lint bench deps linter clean
+
+build:
+	$(GO) build -tags '$(TAGS)' -ldflags '$(LDFLAGS)' -o bin/seamgate ./cmd/seamgate
+
+test:
+	$(GO) test -tags '$(TAGS)' $(RACE) -timeout 20m $(TESTFLAGS) ./...
+
+lint: linter
+	CGO_ENABLED=0 $(GO) build ./...
+	CGO_ENABLED=0 $(GO) vet -tags rc,lab ./...
+	$(GO) build -tags '$(TAGS)' ./...
+	$(GO) vet -tags '$(TAGS) lab' ./...
+	$(GOLANGCI) run --build-tags '$(TAGS),lab' ./...
+
+# One package at a time and no race detector: benchmarks must not disturb each other.
+bench:
+	$(GO) test -tags '$(TAGS)' -p 1 -run '^$$' -bench '$(BENCH)' -timeout 60m $(TESTFLAGS) ./e2e/...
+
+deps: linter
+	.ci/install-packages $(TEST_PACKAGES) $(LAB_PACKAGES)
+
+linter:
+	@command -v '$(GOLANGCI)' >/dev/null || \
+		GOBIN='$(TOOLS)' $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
+
+clean:
+	rm -rf bin dist

@@ -1,0 +1,116 @@
+package admin
+
+import "encoding/json"
+
+// Status is what `seamgate status --json` prints. Its strings may come from a
+// peer: escape them before they reach a terminal.
+type Status struct {
+	Node    string `json:"node"`
+	Boot    string `json:"boot"`
+	Release string `json:"release"`
+	PID     int    `json:"pid"`
+	// Wire is offered to peers, LocalWire to attached services.
+	Wire      WireRange `json:"wire"`
+	LocalWire WireRange `json:"local_wire"`
+	Cluster   string    `json:"cluster"`
+	// Listen is the bound address, with the port that was picked for port 0.
+	Listen string `json:"listen"`
+	// Members has one row for each node, this one included.
+	Members List[Member] `json:"members"`
+	// Links has the links to other gateways that are up now.
+	Links List[Link] `json:"links"`
+	// Services names the attached and the exposed services.
+	Services   List[string]    `json:"services"`
+	Transports List[Transport] `json:"transports"`
+	Refused    List[Refused]   `json:"refused"`
+	Seeds      List[Seed]      `json:"seeds"`
+	Clients    List[Client]    `json:"clients"`
+	Forwards   List[Forward]   `json:"forwards"`
+}
+
+// List is a slice that is never null in JSON, so that scripts can iterate it.
+type List[T any] []T
+
+// MarshalJSON implements json.Marshaler.
+func (l List[T]) MarshalJSON() ([]byte, error) {
+	if l == nil {
+		return []byte("[]"), nil
+	}
+	return json.Marshal([]T(l))
+}
+
+// WireRange is the lowest and the highest wire version on offer.
+type WireRange struct {
+	Min int `json:"min"`
+	Max int `json:"max"`
+}
+
+// The states of a Member.
+const (
+	Alive = "alive"
+	Left  = "left"
+	Dead  = "dead"
+)
+
+// Member is a node of the cluster.
+type Member struct {
+	Node    string    `json:"node"`
+	Boot    string    `json:"boot"`
+	State   string    `json:"state"`
+	Release string    `json:"release"`
+	Wire    WireRange `json:"wire"`
+	// Problem says why no link to the node is possible.
+	Problem string `json:"problem"`
+	Address string `json:"address"`
+}
+
+// Link is a link to another gateway.
+type Link struct {
+	Node      string `json:"node"`
+	Boot      string `json:"boot"`
+	Transport string `json:"transport"`
+	Wire      int    `json:"wire"`
+	Encrypted bool   `json:"encrypted"`
+	// Reason says why no better transport is in use.
+	Reason string `json:"reason"`
+}
+
+// Transport says whether this gateway can use a transport, and why not.
+type Transport struct {
+	Name      string `json:"name"`
+	Available bool   `json:"available"`
+	Reason    string `json:"reason"`
+}
+
+// Refused is a node that is not a member, such as one of another cluster.
+type Refused struct {
+	Node    string `json:"node"`
+	Address string `json:"address"`
+	Problem string `json:"problem"`
+}
+
+// Seed is an address given with --join.
+type Seed struct {
+	Address string `json:"address"`
+	// Problem says why the last attempt to join through it failed.
+	Problem string `json:"problem"`
+}
+
+// Client is an attached instance of the client library.
+type Client struct {
+	Instance string `json:"instance"`
+	PID      int    `json:"pid"`
+	Release  string `json:"release"`
+	// Wire is the version that its link uses.
+	Wire     int          `json:"wire"`
+	Services List[string] `json:"services"`
+}
+
+// Forward is a listener given with --forward.
+type Forward struct {
+	// Address is the bound address, with the port that was picked for port 0.
+	Address string `json:"address"`
+	Target  string `json:"target"`
+	// Connections counts those that are open now.
+	Connections int `json:"connections"`
+}
