@@ -1,0 +1,72 @@
+package tcp
+
+import (
+	"errors"
+	"net"
+	"sync"
+)
+
+const (
+	recordBytes         = 16 << 10
+	recordOverheadBytes = 22
+	// controlBytes is room for the alerts and key updates that a read can write.
+	controlBytes = 4 << 10
+)
+
+var errControlFlood = errors.New("the peer asks for TLS key updates faster than they can be sent")
+
+// heldError is temporary, which makes crypto/tls keep its place in a record.
+type heldError struct{}
+
+func (heldError) Error() string   { return "no whole TLS record at hand" }
+func (heldError) Timeout() bool   { return true }
+func (heldError) Temporary() bool { return true }
+
+var errHeld error = heldError{}
+
+// sealedBytes bounds the records that one flush of plainBytes leaves waiting.
+func sealedBytes(plainBytes int) int {
+	return plainBytes + (plainBytes/recordBytes+1)*recordOverheadBytes + controlBytes
+}
+
+// recordConn is what crypto/tls sees of the socket. After the handshake its
+// writes only queue, so that TLS never blocks while it holds its write lock.
+type recordConn struct {
+	net.Conn
+	socket      *socket
+	limitBytes  int
+	established bool
+	// holdReads belongs to the goroutine in Recv.
+	holdReads bool
+
+	// mu guards out, to which both Flush and Recv write.
+	mu  sync.Mutex
+	out outbox
+}
+
+func (c *recordConn) Read(p []byte) (int, error) {
+	if c.holdReads {
+		return 0, errHeld
+	}
+	return c.Conn.Read(p)
+}
+
+func (c *recordConn) Write(p []byte) (int, error) {
+	if !c.established {
+		return c.Conn.Write(p)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	needBytes := len(c.out.buf) + len(p)
+	if needBytes > c.limitBytes {
+		return 0, errControlFlood
+	}
+	c.out.buf = append(grown(c.out.buf, needBytes, c.limitBytes), p...)
+	return len(p), nil
+}
+
+func (c *recordConn) flush() (bool, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.out.writeTo(c.socket)
+}

@@ -1,0 +1,75 @@
+package tcp
+
+import (
+	"errors"
+	"net"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// socket adds a write that never waits to a connection. Its callbacks are
+// bound once and pass their arguments in fields, so that no call allocates.
+type socket struct {
+	conn *net.TCPConn
+	raw  syscall.RawConn
+
+	write        func(fd uintptr)
+	toWrite      []byte
+	writtenBytes int
+	writeErr     error
+
+	poll   func(fd uintptr) bool
+	broken bool
+}
+
+func newSocket(conn *net.TCPConn) (*socket, error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(conn.SetNoDelay(true), conn.SetDeadline(time.Time{})); err != nil {
+		return nil, err
+	}
+	s := &socket{conn: conn, raw: raw}
+	s.write = func(fd uintptr) { s.writtenBytes, s.writeErr = unix.Write(int(fd), s.toWrite) }
+	s.poll = s.isWritable
+	return s, nil
+}
+
+// writeNow writes as much of p as the kernel takes. It goes through Control,
+// because Write would queue behind a goroutine in waitWritable.
+func (s *socket) writeNow(p []byte) (int, error) {
+	s.toWrite = p
+	err := s.raw.Control(s.write)
+	s.toWrite = nil
+	switch {
+	case err != nil:
+		return 0, err
+	case s.writeErr == nil:
+		return s.writtenBytes, nil
+	case errors.Is(s.writeErr, unix.EAGAIN), errors.Is(s.writeErr, unix.EINTR):
+		return 0, nil
+	}
+	return 0, os.NewSyscallError("write", s.writeErr)
+}
+
+func (s *socket) waitWritable() error {
+	if err := s.raw.Write(s.poll); err != nil {
+		return err
+	}
+	if s.broken {
+		return unix.EPIPE
+	}
+	return nil
+}
+
+// isWritable asks the kernel, as Go's poller forgets an edge that came before the wait.
+func (s *socket) isWritable(fd uintptr) bool {
+	fds := [1]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}
+	n, err := unix.Poll(fds[:], 0)
+	s.broken = fds[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0
+	return n > 0 || err != nil
+}
