@@ -1,0 +1,62 @@
+package shm
+
+import (
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// spinLimit is about what a sleep and a wake-up cost together.
+	spinLimit = 20 * time.Microsecond
+	// maxSkips makes spinning in vain cost under 0.1 µs for each wait.
+	maxSkips     = 255
+	pollsPerLook = 128
+	// looksPerYield lets other processes run when busy polls outnumber cores.
+	looksPerYield = 64
+)
+
+// spinner spins only for as long as that has been paying. When the peer is
+// idle, slow or waiting for this very core, spins fail, and each failure
+// doubles the number of waits that go straight to sleep.
+type spinner struct {
+	skips, penalty int
+}
+
+// spin reports whether due came true before it gave up.
+func (s *spinner) spin(due func() bool) bool {
+	if s.skips > 0 {
+		s.skips--
+		return false
+	}
+	for start := time.Now(); time.Since(start) < spinLimit; {
+		if poll(due) {
+			s.penalty -= (s.penalty + 7) / 8
+			return true
+		}
+	}
+	s.penalty = min(2*s.penalty+1, maxSkips)
+	s.skips = s.penalty
+	return false
+}
+
+func poll(due func() bool) bool {
+	for range pollsPerLook {
+		if due() {
+			return true
+		}
+	}
+	return false
+}
+
+// busyPoll never sleeps, but leaves the processor to whoever can use it: the
+// goroutine that will cause the next message may be queued behind this one.
+func busyPoll(due func() bool) {
+	for looks := 1; !poll(due); looks++ {
+		runtime.Gosched()
+		if looks%looksPerYield == 0 {
+			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+		}
+	}
+}
