@@ -1,0 +1,11 @@
+package negotiate
+
+import (
+	"github.com/seamgate/seamgate/compat"
+	v1 "github.com/seamgate/seamgate/compat/v1"
+)
+
+// adapters is every wire version of this build, in rising order with no gap.
+var adapters = []compat.Adapter{
+	v1.Adapter{},
+}
