@@ -1,0 +1,91 @@
+package forward
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/seamgate/seamgate/internal/ident"
+)
+
+// The networks that a socket can be on.
+const (
+	TCP  = "tcp"
+	Unix = "unix"
+)
+
+// Expose offers the server at Address as a service.
+type Expose struct{ Service, Network, Address string }
+
+// Forward listens on Address and carries each connection to Target.
+type Forward struct {
+	Network, Address string
+	Target           ident.Target
+}
+
+// Config is what a Forwarder is made from.
+type Config struct {
+	Node         string
+	ResumeWindow time.Duration
+	// MemoryBytes bounds the windows and the kept bytes of all connections.
+	MemoryBytes int
+	// SocketMode is the permission of Unix listeners; 0600 if zero.
+	SocketMode os.FileMode
+	Exposes    []Expose
+	Forwards   []Forward
+	Log        *zap.Logger
+}
+
+func (c *Config) check() error {
+	services := make(map[string]bool)
+	for _, x := range c.Exposes {
+		if services[x.Service] {
+			return fmt.Errorf("service %s is exposed twice: keep one --expose for it", x.Service)
+		}
+		services[x.Service] = true
+		if err := checkAddress(x.Network, x.Address); err != nil {
+			return fmt.Errorf("expose %s: %w", x.Service, err)
+		}
+	}
+	for _, x := range c.Forwards {
+		if err := checkAddress(x.Network, x.Address); err != nil {
+			return fmt.Errorf("forward to %s: %w", x.Target, err)
+		}
+	}
+	return nil
+}
+
+func checkAddress(network, address string) error {
+	switch network {
+	case TCP:
+		_, _, err := splitAddress(address)
+		return err
+	case Unix:
+		return nil
+	}
+	return fmt.Errorf("network %q is neither %s nor %s", network, TCP, Unix)
+}
+
+func splitAddress(address string) (host string, port uint16, err error) {
+	host, portText, err := net.SplitHostPort(address)
+	if err != nil {
+		return "", 0, fmt.Errorf("%w: write HOST:PORT or unix:PATH", err)
+	}
+	number, err := strconv.ParseUint(portText, 10, 16)
+	if err != nil {
+		return "", 0, fmt.Errorf("the port of %s is not a number up to 65535", address)
+	}
+	return host, uint16(number), nil
+}
+
+// display writes an address as the flags do.
+func display(network, address string) string {
+	if network == Unix {
+		return "unix:" + address
+	}
+	return address
+}

@@ -1,0 +1,138 @@
+package forward
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/seamgate/seamgate/internal/channel"
+	"github.com/seamgate/seamgate/internal/endpoint"
+	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/list"
+)
+
+// Forwarder owns the listeners of --forward, the backends of --expose, and
+// every connection of both.
+type Forwarder struct {
+	cfg      Config
+	endpoint *endpoint.Endpoint
+	poller   *poller
+	// lookups ends the resolving of host names; workers counts those goroutines
+	// and the poller's.
+	lookups     context.Context
+	stopLookups context.CancelFunc
+	workers     sync.WaitGroup
+
+	memory    channel.Quota
+	quotas    map[string]*channel.Quota // by target, or by "=" and service
+	listeners []*listener
+	exposes   map[string]*route
+	sockets   list.List[*socket]
+
+	// timed holds the sockets that wait for something that epoll cannot report.
+	timed    map[*socket]struct{}
+	sweeper  *time.Timer
+	sweeping bool
+
+	closed bool
+
+	scratch    []byte
+	batchBytes int // read since the lock was taken
+}
+
+// Start binds the listeners and serves them. Connections wait until the
+// endpoint has a link.
+func Start(cfg Config) (*Forwarder, error) {
+	f, err := newForwarder(cfg, ident.New())
+	if err != nil {
+		return nil, err
+	}
+	for _, x := range cfg.Forwards {
+		if err := f.bind(x); err != nil {
+			_ = f.Close() // the first error is the one to report
+			return nil, err
+		}
+	}
+	f.workers.Go(f.run)
+	return f, nil
+}
+
+func newForwarder(cfg Config, instance ident.ID) (*Forwarder, error) {
+	if err := cfg.check(); err != nil {
+		return nil, err
+	}
+	if cfg.Log == nil {
+		cfg.Log = zap.NewNop()
+	}
+	p, err := newPoller()
+	if err != nil {
+		return nil, err
+	}
+	f := &Forwarder{
+		cfg: cfg, poller: p, scratch: make([]byte, maxReadBytes),
+		memory:  channel.Quota{LimitBytes: cfg.MemoryBytes},
+		quotas:  make(map[string]*channel.Quota),
+		exposes: make(map[string]*route),
+		timed:   make(map[*socket]struct{}),
+	}
+	f.lookups, f.stopLookups = context.WithCancel(context.Background())
+	f.endpoint = endpoint.New(endpoint.Config{
+		Instance: instance, Node: cfg.Node, ResumeWindow: cfg.ResumeWindow,
+		Incoming: f.incoming, Clock: endpoint.NewClock(), NewID: ident.New,
+	})
+	for _, x := range cfg.Exposes {
+		f.exposes[x.Service] = f.exposeRoute(x)
+	}
+	return f, nil
+}
+
+// Endpoint returns the endpoint that holds the forwarder's channels.
+func (f *Forwarder) Endpoint() *endpoint.Endpoint { return f.endpoint }
+
+func (f *Forwarder) incoming(terms channel.Terms) (endpoint.Acceptor, *channel.Quota, error) {
+	service := terms.Target.Service
+	r := f.exposes[service]
+	switch {
+	case f.closed:
+		return nil, nil, fmt.Errorf("node %s is stopping", f.cfg.Node)
+	case r == nil:
+		return nil, nil, fmt.Errorf("node %s does not expose %s", f.cfg.Node, service)
+	case terms.Kind != channel.Stream:
+		return nil, nil, fmt.Errorf("%s on node %s is a plain socket and takes no calls: use Dial or --forward", service, f.cfg.Node)
+	}
+	if err := f.admit(r); err != nil {
+		f.report(r, err)
+		return nil, nil, err
+	}
+	return &socket{forwarder: f, route: r, fd: noFD}, r.quota, nil
+}
+
+// Close resets every connection and closes the listeners. Far endpoints hear of
+// it if the link is still attached.
+func (f *Forwarder) Close() error {
+	f.endpoint.Lock()
+	if f.closed {
+		f.endpoint.Unlock()
+		return nil
+	}
+	f.closed = true
+	for _, l := range f.listeners {
+		l.close()
+	}
+	for s := f.sockets.Front(); s != nil; s = f.sockets.Front() {
+		s.conn.End(channel.Aborted, fmt.Sprintf("the gateway of node %s stopped", f.cfg.Node))
+		s.release()
+	}
+	f.endpoint.Unlock()
+	return f.stop()
+}
+
+func (f *Forwarder) stop() error {
+	f.stopLookups()
+	err := f.poller.close()
+	f.workers.Wait()
+	return err
+}

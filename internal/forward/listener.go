@@ -1,0 +1,97 @@
+package forward
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/seamgate/seamgate/internal/channel"
+)
+
+// batchAccepts bounds the accepts of one event, so that a storm of connections
+// does not starve those that are open.
+const batchAccepts = 32
+
+// listener is the listening socket of one --forward.
+type listener struct {
+	forwarder *Forwarder
+	route     *route
+	fd        int
+	bound     string
+	// file is the Unix socket's file, to be removed unless another has taken its place.
+	file os.FileInfo
+}
+
+func (f *Forwarder) bind(x Forward) error {
+	fd, err := listen(x.Network, x.Address, f.cfg.SocketMode)
+	if err == nil {
+		err = f.addListener(x, fd)
+	}
+	if err != nil {
+		return fmt.Errorf("forward %s to %s: %w", display(x.Network, x.Address), x.Target, err)
+	}
+	return nil
+}
+
+// addListener owns fd, also when it fails.
+func (f *Forwarder) addListener(x Forward, fd int) error {
+	l := &listener{forwarder: f, route: f.forwardRoute(x), fd: fd, bound: display(x.Network, x.Address)}
+	if x.Network == Unix {
+		l.file, _ = os.Lstat(x.Address) // without it, nothing is removed
+	} else if address, ok := localAddress(fd); ok {
+		l.bound = address.String()
+	}
+	f.listeners = append(f.listeners, l)
+	return f.poller.add(fd, l, wantRead)
+}
+
+func (l *listener) ready(uint32) {
+	f := l.forwarder
+	for range batchAccepts {
+		fd, _, err := unix.Accept4(l.fd, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
+		switch {
+		case err == nil:
+			if err := l.carry(fd); err != nil {
+				f.poller.discard(fd)
+				f.report(l.route, err)
+			}
+		case errors.Is(err, unix.EAGAIN):
+			return
+		case errors.Is(err, unix.ECONNABORTED), errors.Is(err, unix.EINTR):
+		default:
+			// The connection stays in the backlog, and would be reported without end.
+			f.report(l.route, fmt.Errorf("accept on %s: %w", l.bound, explain(err)))
+			f.poller.want(l.fd, wantNothing)
+			f.sweepSoon()
+			return
+		}
+	}
+}
+
+// carry opens a channel for a socket, which has its options from the listener.
+func (l *listener) carry(fd int) error {
+	f, r := l.forwarder, l.route
+	if err := f.admit(r); err != nil {
+		return err
+	}
+	s := &socket{forwarder: f, route: r, fd: fd, state: carrying}
+	if err := f.poller.add(fd, s, wantRead); err != nil {
+		return err
+	}
+	conn, err := f.endpoint.Open(channel.Terms{Target: r.target, Kind: channel.Stream}, r.quota, s)
+	if err == nil {
+		s.register(conn)
+	}
+	return err
+}
+
+func (l *listener) close() {
+	if l.file != nil {
+		if now, err := os.Lstat(l.route.address); err == nil && os.SameFile(now, l.file) {
+			_ = os.Remove(l.route.address) // the next start replaces a stale one
+		}
+	}
+	l.forwarder.poller.discard(l.fd)
+}

@@ -1,0 +1,181 @@
+package forward
+
+import (
+	"errors"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/seamgate/seamgate/internal/channel"
+	"github.com/seamgate/seamgate/internal/endpoint"
+	"github.com/seamgate/seamgate/internal/list"
+)
+
+type state uint8
+
+const (
+	resolving state = iota // the backend's name
+	dialling               // the backend
+	carrying
+	// finishing has a channel that ended well, and its last bytes to pass on.
+	finishing
+	// abandoned has lost its socket, and waits for a path to say so.
+	abandoned
+	released
+)
+
+const (
+	// A payload below this is queued until its batch is over: the copy costs far
+	// less than a write of its own, and the application wakes once.
+	directWriteBytes = 32 << 10
+	// maxWriteChunks is what unix.Writev takes without an allocation.
+	maxWriteChunks = 8
+)
+
+// socket is one connection: a descriptor, and the owner of its channel.
+type socket struct {
+	list.Node[*socket]
+
+	forwarder *Forwarder
+	route     *route
+	conn      *endpoint.Conn
+	fd        int
+	state     state
+
+	readEnded  bool // the application's stream has been read to its end
+	writeEnded bool // the end of the far stream has been passed on
+	cramped    bool // the last read used all the channel's room
+	paused     bool // there is something to read and no room for it
+	blocked    bool // the socket takes no more for now
+	// writeErr is kept for Changed, since Take must not end the channel.
+	writeErr error
+
+	backends []backend // still to try, the present one first
+	deadline time.Duration
+}
+
+func (s *socket) register(conn *endpoint.Conn) {
+	s.conn = conn
+	s.forwarder.sockets.PushBack(s)
+	s.route.open++
+	s.route.total++
+}
+
+func (s *socket) ready(events uint32) {
+	if s.state == dialling {
+		s.connected()
+		return
+	}
+	if events&unix.EPOLLERR != 0 && s.writeErr == nil {
+		s.writeErr = pendingError(s.fd)
+	}
+	if events&(unix.EPOLLOUT|unix.EPOLLHUP) != 0 {
+		s.blocked = false
+	}
+	if events&(unix.EPOLLIN|unix.EPOLLHUP) != 0 && !s.readEnded && s.writeErr == nil {
+		s.read()
+	}
+	s.Changed()
+}
+
+func (s *socket) read() {
+	f, room := s.forwarder, s.conn.Room()
+	if s.state == finishing {
+		s.discardInput()
+		return
+	}
+	if room == 0 {
+		s.cramped, s.paused = true, true
+		s.conn.Want()
+		return
+	}
+	n, err := unix.Read(s.fd, f.scratch[:min(room, len(f.scratch))])
+	switch {
+	case n > 0:
+		f.batchBytes += n
+		s.conn.Write(nil, f.scratch[:n])
+		if s.cramped = n == room; s.cramped {
+			s.conn.Want()
+		}
+	case err == nil:
+		s.readEnded = true
+		s.conn.CloseWrite()
+	case !wouldBlock(err):
+		s.fail(err)
+	}
+}
+
+// Take implements endpoint.Owner.
+func (s *socket) Take(p []byte) int {
+	if len(p) < directWriteBytes || s.state != carrying || s.blocked || s.writeErr != nil {
+		return 0
+	}
+	n, err := unix.Write(s.fd, p)
+	return s.wrote(n, len(p), err)
+}
+
+func (s *socket) wrote(n, offered int, err error) int {
+	if err != nil && !wouldBlock(err) {
+		s.writeErr = err
+	}
+	s.blocked = n < offered
+	return max(n, 0)
+}
+
+// write passes on what has arrived, and then the end of the stream.
+func (s *socket) write() {
+	for s.conn.UnreadBytes() > 0 && !s.blocked && s.writeErr == nil {
+		var chunks [maxWriteChunks][]byte
+		count, offered := 0, 0
+		for ; count < len(chunks) && offered < s.conn.UnreadBytes(); count++ {
+			chunks[count] = s.conn.Unread(offered)
+			offered += len(chunks[count])
+		}
+		n, err := unix.Writev(s.fd, chunks[:count])
+		s.conn.Consume(s.wrote(n, offered, err))
+	}
+	if s.conn.ReadClosed() && s.conn.UnreadBytes() == 0 && !s.writeEnded && s.writeErr == nil {
+		s.writeEnded, s.writeErr = true, unix.Shutdown(s.fd, unix.SHUT_WR)
+	}
+}
+
+// Note implements endpoint.Owner. Streams have no use for notes.
+func (*socket) Note([]byte) {}
+
+// Changed implements endpoint.Owner.
+func (s *socket) Changed() {
+	switch {
+	case s.state == released:
+	case s.state == finishing:
+		s.finish()
+	case s.conn.Phase() == channel.Ended:
+		s.ended()
+	case s.state == abandoned && s.conn.Phase() == channel.Flowing:
+		s.fail(errors.New("connection lost"))
+	case s.state == carrying:
+		s.carry()
+	}
+}
+
+func (s *socket) carry() {
+	if s.write(); s.writeErr != nil {
+		s.fail(s.writeErr)
+		return
+	}
+	if s.cramped && s.conn.Room() > 0 {
+		s.cramped, s.paused = false, false
+		s.conn.Write(nil, nil) // takes the Want back: there may be nothing more
+	}
+	s.watch()
+}
+
+func (s *socket) watch() {
+	var interest uint32
+	if !s.readEnded && !s.paused {
+		interest |= wantRead
+	}
+	if s.blocked {
+		interest |= wantWrite
+	}
+	s.forwarder.poller.want(s.fd, interest)
+}
