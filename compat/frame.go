@@ -39,6 +39,11 @@ const (
 	Offered Kind = 19
 	// Withdraw takes an Offer back.
 	Withdraw Kind = 20
+	// Query asks a client about its channels. Offset numbers the question, and
+	// Limit is how many channels to describe.
+	Query Kind = 21
+	// Report answers Query.
+	Report Kind = 22
 )
 
 // Flags qualify a Data frame. An adapter carries all eight bits unchanged.

@@ -76,6 +76,9 @@ func (c *Channel) KeptBytes() int { return c.send.kept.Len() }
 // Delivered reports whether the far endpoint has all that was written.
 func (c *Channel) Delivered() bool { return c.send.acked == c.send.written }
 
+// Transmitted reports whether the present path has carried all that was written.
+func (c *Channel) Transmitted() bool { return c.send.next == c.send.written }
+
 // Transmit sends whatever is due: data, acknowledgements, a wider window, and
 // the acceptor's farewell. Call it after any other method that changes state.
 func (c *Channel) Transmit() {

@@ -48,7 +48,7 @@ func (c *Channel) Tick(now time.Duration, ownerWaits bool) {
 
 	window := c.terms.ResumeWindow
 	if w.waiting && now-w.quietSince >= window {
-		c.End(Expired, c.expiry())
+		c.End(Expired, withCause(fmt.Sprintf("no answer within the resume window of %v", window), c.obstacle))
 		return
 	}
 	if w.waiting && now-max(w.quietSince, w.probedAt) >= min(window/8, maxProbeInterval) {
@@ -63,14 +63,6 @@ func (c *Channel) Tick(now time.Duration, ownerWaits bool) {
 // Due reports whether Tick left something for Transmit or the owner to do.
 func (c *Channel) Due() bool {
 	return c.phase != Flowing || c.send.probe || c.recv.ackDue
-}
-
-func (c *Channel) expiry() string {
-	text := fmt.Sprintf("no answer within the resume window of %v", c.terms.ResumeWindow)
-	if c.obstacle != "" {
-		text += ": " + c.obstacle
-	}
-	return text
 }
 
 // reclaim shrinks an idle channel to its fair share of the quota.

@@ -1,0 +1,173 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/seamgate/seamgate/internal/channel"
+	"github.com/seamgate/seamgate/internal/endpoint"
+	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/link"
+	"github.com/seamgate/seamgate/internal/record"
+	"github.com/seamgate/seamgate/internal/rundir"
+	"github.com/seamgate/seamgate/negotiate"
+)
+
+const (
+	// quotaBytes bounds the windows of the channels that a client opens, and
+	// again those of each service that it offers.
+	quotaBytes = 256 << 20
+	// lingerTime is how long Close waits for work that is under way.
+	lingerTime = 2 * time.Second
+)
+
+// Client is a service's attachment to its gateway. It attaches again by itself
+// when the gateway restarts, and is safe for concurrent use.
+type Client struct {
+	dir      string
+	options  options
+	wire     negotiate.Range
+	endpoint *endpoint.Endpoint
+	// life ends with Close, and the handlers' contexts with it.
+	life    context.Context
+	end     context.CancelFunc
+	stopped chan struct{} // closed when the attach loop has returned
+
+	// The endpoint's lock guards the rest.
+	link     *link.Link // nil while detached
+	detached error      // why
+	node     string
+	quota    channel.Quota
+	routes   routes
+	services map[string]*service
+	closed   bool
+}
+
+// Attach connects to the gateway whose run directory is dir; an empty dir means
+// the default one. If none answers it keeps trying for two seconds, enough for
+// a restart; see WaitForGateway. ctx bounds only Attach itself.
+func Attach(ctx context.Context, dir string, opts ...Option) (*Client, error) {
+	c := &Client{
+		options:  options{log: zap.NewNop()},
+		wire:     negotiate.Supported(),
+		stopped:  make(chan struct{}),
+		quota:    channel.Quota{LimitBytes: quotaBytes},
+		services: make(map[string]*service),
+	}
+	for _, opt := range opts {
+		opt(&c.options)
+	}
+	if dir == "" {
+		dir = rundir.Default()
+	}
+	var err error
+	if c.dir, err = filepath.Abs(dir); err != nil {
+		return nil, fmt.Errorf("run directory %s: %w", dir, err)
+	}
+	if c.options.wire != "" {
+		if c.wire, err = negotiate.ParseRange(c.options.wire); err != nil {
+			return nil, err
+		}
+	}
+	c.endpoint = endpoint.New(endpoint.Config{
+		Instance: ident.New(), Incoming: c.incoming, Clock: endpoint.NewClock(), NewID: ident.New,
+	})
+	first, err := c.attachFirst(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c.life, c.end = context.WithCancel(context.Background())
+	go c.stayAttached(first)
+	return c, nil
+}
+
+// Node returns the name of the node that the client is attached to.
+func (c *Client) Node() string {
+	c.endpoint.Lock()
+	defer c.endpoint.Unlock()
+	return c.node
+}
+
+// Close withdraws the client's services and detaches it. It gives running
+// handlers, unflushed messages and closed streams up to two seconds to finish,
+// then fails what is left. It returns what Flush would, so that no message is
+// lost in silence.
+func (c *Client) Close() error {
+	if !c.beginClose() {
+		<-c.stopped
+		return nil
+	}
+	linger, cancel := context.WithTimeout(context.Background(), lingerTime)
+	defer cancel()
+	err := c.Flush(linger)
+	for pause := time.Millisecond; !c.quiet() && sleep(linger, pause); {
+		pause = min(2*pause, 20*time.Millisecond)
+	}
+
+	c.endpoint.Lock()
+	c.routes.close()
+	for conn := range c.endpoint.Conns() {
+		conn.End(channel.Closed, "the far end's client has closed")
+	}
+	last := c.link
+	c.endpoint.Unlock()
+	if last != nil {
+		farewell, cancel := context.WithTimeout(context.Background(), lingerTime/4)
+		defer cancel()
+		last.Drain(farewell)
+	}
+	c.end()
+	<-c.stopped
+	return err
+}
+
+func (c *Client) beginClose() bool {
+	c.endpoint.Lock()
+	defer c.unlock()
+	if c.closed {
+		return false
+	}
+	c.closed = true
+	for _, s := range c.services {
+		s.close()
+	}
+	return true
+}
+
+func (c *Client) quiet() bool {
+	c.endpoint.Lock()
+	defer c.endpoint.Unlock()
+	quiet := true
+	for conn := range c.endpoint.Conns() {
+		s, isStream := conn.Owner().(*stream)
+		if !record.Quiet(conn) || isStream && conn.WriteClosed() && !s.conn.Delivered() {
+			quiet = false
+		}
+	}
+	return quiet
+}
+
+// unlock also flushes what was sent on the link directly, past the endpoint.
+func (c *Client) unlock() {
+	l := c.link
+	c.endpoint.Unlock()
+	if l != nil {
+		l.Flush()
+	}
+}
+
+// sleep reports whether ctx outlasted the pause.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	timer := time.NewTimer(pause)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,17 @@
+// Package client connects a Go service to the Seamgate gateway beside it.
+//
+// A [Client] makes calls ([Client.Call]), sends one-way messages
+// ([Client.Send]) and opens byte streams ([Client.Dial]) to services on any
+// node, and offers services of its own ([Client.Handle], [Client.Listen]). A
+// target is "service@node", or "service" for the local node.
+//
+// Gateways may be stopped, killed or upgraded under a Client. While the client
+// and the service both live and a path returns within the resume window, every
+// call runs once and is answered once, and messages arrive once and in order.
+// Otherwise an operation fails with an error that matches [ErrNotDelivered] or
+// [ErrOutcomeUnknown]. Messages are kept in memory only.
+//
+// One goroutine reads the link to the gateway and makes it again when it ends;
+// handlers run on others. The package uses no cgo, and must not import the
+// gateway or membership.
+package client

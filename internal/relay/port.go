@@ -1,0 +1,143 @@
+package relay
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/seamgate/seamgate/compat"
+	"github.com/seamgate/seamgate/internal/channel"
+	"github.com/seamgate/seamgate/internal/link"
+)
+
+// Port is a link of a Relay. It implements link.Handler.
+type Port struct {
+	relay *Relay
+	out   link.Port
+	node  string
+
+	// Only the link's reader touches these.
+	batch batch
+	slow  compat.Frame
+
+	// Writing needs the relay's lock as well, so either lock is enough to read.
+	mu   sync.Mutex
+	hops map[uint64]*hop
+
+	closed bool // under the relay's lock
+}
+
+// Add joins a link to the relay. node names the gateway at its far end, and is
+// empty for an endpoint.
+func (r *Relay) Add(out link.Port, node string) *Port {
+	return &Port{relay: r, out: out, node: node, hops: make(map[uint64]*hop)}
+}
+
+// Node returns the node that was given to Add.
+func (p *Port) Node() string { return p.node }
+
+// Paths returns how many paths cross the link.
+func (p *Port) Paths() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.hops)
+}
+
+// Close detaches every path that crosses the link, and gives text as the cause.
+func (p *Port) Close(text string) {
+	var b batch
+	r := p.relay
+	notice := channel.DetachFrame(0, channel.Broken, text)
+	r.mu.Lock()
+	p.closed = true
+	// In order, so that the oldest channels resume first and a seed replays.
+	for _, path := range slices.Sorted(maps.Keys(p.hops)) {
+		if h := p.hops[path]; h != nil {
+			f := *notice
+			r.end(h, &f, &b)
+		}
+	}
+	r.mu.Unlock()
+	b.flush()
+}
+
+// Frame implements link.Handler.
+func (p *Port) Frame(f *compat.Frame) {
+	switch f.Kind {
+	case compat.Open, compat.Resume:
+		p.relay.open(p, f)
+	case compat.Detach, compat.End:
+		p.end(f)
+	default:
+		p.pass(f)
+	}
+}
+
+// EndBatch implements link.Handler.
+func (p *Port) EndBatch() { p.batch.flush() }
+
+func (p *Port) pass(f *compat.Frame) {
+	var to *hop
+	p.mu.Lock()
+	if h := p.hops[f.Path]; h != nil {
+		to = h.other
+	}
+	p.mu.Unlock()
+	if to == nil {
+		return // the path has ended, and its sender is being told
+	}
+	path, bulk := f.Path, f.Kind == compat.Data
+	f.Path = to.path
+	switch p.batch.send(to.port, f) {
+	case link.Easy:
+	case link.Crowded:
+		if bulk {
+			p.slow = compat.Frame{Kind: compat.Slow, Path: path}
+			p.batch.send(p, &p.slow)
+		}
+	case link.Overfull:
+		p.relay.mu.Lock()
+		p.relay.shed(to.port, &p.batch)
+		p.relay.mu.Unlock()
+	}
+}
+
+func (p *Port) end(f *compat.Frame) {
+	r := p.relay
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	p.out.Drop(f.Path)
+	if h := p.hops[f.Path]; h != nil {
+		r.end(h, f, &p.batch)
+	}
+}
+
+func (p *Port) set(h *hop) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.hops[h.path] = h
+}
+
+func (p *Port) forget(h *hop) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.hops, h.path)
+}
+
+// batch remembers the links that have been sent to, to flush each one once.
+type batch struct{ ports []*Port }
+
+func (b *batch) send(to *Port, f *compat.Frame) link.Pressure {
+	if !slices.Contains(b.ports, to) {
+		b.ports = append(b.ports, to)
+	}
+	return to.out.Send(f)
+}
+
+func (b *batch) flush() {
+	for _, p := range b.ports {
+		p.out.Flush()
+	}
+	clear(b.ports)
+	b.ports = b.ports[:0]
+}
