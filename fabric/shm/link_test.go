@@ -3,6 +3,7 @@ package shm
 import (
 	"bytes"
 	"errors"
+	"io"
 	"os"
 	"strings"
 	"testing"
@@ -173,7 +174,9 @@ func TestRoundTripsAllocateNothing(t *testing.T) {
 		client.Release()
 	})
 	must(t, client.Close())
-	<-done
+	if err := <-done; !errors.Is(err, io.EOF) {
+		t.Error(err)
+	}
 	if allocs > 0 {
 		t.Fatalf("%v allocations for each round trip", allocs)
 	}

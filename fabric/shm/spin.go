@@ -19,7 +19,8 @@ const (
 
 // spinner spins only for as long as that has been paying. When the peer is
 // idle, slow or waiting for this very core, spins fail, and each failure
-// doubles the number of waits that go straight to sleep.
+// doubles the number of waits that go straight to sleep. It does not yield the
+// core while it spins: beside a busy process that costs a whole time slice.
 type spinner struct {
 	skips, penalty int
 }

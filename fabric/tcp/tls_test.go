@@ -30,7 +30,7 @@ func TestTheServerRefusesOldTLSAndStrangers(t *testing.T) {
 		if _, err := Server(t.Context(), accepted, config, Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
-		<-done
+		t.Logf("the client saw: %v", <-done)
 		must(t, dialled.Close())
 	}
 }
