@@ -54,6 +54,8 @@ func (a *Attachment) Frame(f *compat.Frame) {
 	c := a.paths[f.Path]
 	switch {
 	case a.detached:
+	case e.frozen():
+		a.miss(f)
 	case c == nil && (f.Kind == compat.Open || f.Kind == compat.Resume):
 		a.request(f)
 	case c == nil || !c.HasPath():

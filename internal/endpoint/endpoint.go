@@ -37,6 +37,8 @@ type Endpoint struct {
 	// gateway carries the paths that this endpoint makes. It is nil while there
 	// is no link.
 	gateway *Attachment
+	// missed is nil unless the endpoint is frozen.
+	missed map[missedPath]struct{}
 
 	dirty   []*Conn       // have work for Unlock
 	touched []*Attachment // have frames to flush
@@ -97,6 +99,9 @@ func (e *Endpoint) Unlock() {
 // Settle tells owners what has changed and sends what is due. It must not be
 // called from a callback.
 func (e *Endpoint) Settle() {
+	if e.frozen() {
+		return
+	}
 	// Settling a channel may add to the list.
 	for i := 0; i < len(e.dirty); i++ {
 		c := e.dirty[i]
@@ -144,6 +149,9 @@ func (e *Endpoint) wakeBy(at time.Duration) {
 func (e *Endpoint) tick() {
 	e.Lock()
 	defer e.Unlock()
+	if e.frozen() {
+		return
+	}
 	now := e.now()
 	regular := now >= e.tickAt
 	if regular {

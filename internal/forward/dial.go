@@ -47,7 +47,9 @@ func (s *socket) dial() {
 	s.state = resolving
 	f.workers.Go(func() {
 		backends, err := resolve(f.lookups, host, port)
-		f.endpoint.Lock()
+		if !f.enter() {
+			return
+		}
 		defer f.endpoint.Unlock()
 		if s.state == resolving {
 			s.try(backends, err)
@@ -96,7 +98,15 @@ func (s *socket) try(backends []backend, cause error) {
 	s.connect()
 }
 
-func (s *socket) tryNext(cause error) { s.try(s.backends[1:], cause) }
+func (s *socket) tryNext(cause error) {
+	if s.backends == nil {
+		// The attempt was a predecessor's, and the backend may have other addresses.
+		s.closeSocket()
+		s.dial()
+		return
+	}
+	s.try(s.backends[1:], cause)
+}
 
 func (s *socket) connect() {
 	s.closeSocket()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/endpoint"
+	"github.com/seamgate/seamgate/internal/handover"
 	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/list"
 )
@@ -37,7 +38,12 @@ type Forwarder struct {
 	sweeper  *time.Timer
 	sweeping bool
 
-	closed bool
+	closed, draining bool
+	// frozen is set during a takeover, in both processes; thawed says that it is over.
+	frozen bool
+	thawed *sync.Cond
+	// dropped are a predecessor's listeners that this configuration has no use for.
+	dropped []handover.Listener
 
 	scratch    []byte
 	batchBytes int // read since the lock was taken
@@ -83,6 +89,7 @@ func newForwarder(cfg Config, instance ident.ID) (*Forwarder, error) {
 		Instance: instance, Node: cfg.Node, ResumeWindow: cfg.ResumeWindow,
 		Incoming: f.incoming, Clock: endpoint.NewClock(), NewID: ident.New,
 	})
+	f.thawed = sync.NewCond(f.endpoint)
 	for _, x := range cfg.Exposes {
 		f.exposes[x.Service] = f.exposeRoute(x)
 	}
@@ -110,12 +117,17 @@ func (f *Forwarder) incoming(terms channel.Terms) (endpoint.Acceptor, *channel.Q
 	return &socket{forwarder: f, route: r, fd: noFD}, r.quota, nil
 }
 
-// Close resets every connection and closes the listeners. Far endpoints hear of
-// it if the link is still attached.
-func (f *Forwarder) Close() error {
+// SetDraining has new connections refused, or admitted again. Open ones go on.
+func (f *Forwarder) SetDraining(draining bool) {
 	f.endpoint.Lock()
-	if f.closed {
-		f.endpoint.Unlock()
+	defer f.endpoint.Unlock()
+	f.draining = draining
+}
+
+// Close resets every connection and closes the listeners. Far endpoints hear of
+// it if the link is still attached. During a takeover, it waits for the outcome.
+func (f *Forwarder) Close() error {
+	if !f.enter() {
 		return nil
 	}
 	f.closed = true

@@ -22,6 +22,8 @@ type listener struct {
 	bound     string
 	// file is the Unix socket's file, to be removed unless another has taken its place.
 	file os.FileInfo
+	// provisional is a listener that was bound for a takeover which may yet fail.
+	provisional bool
 }
 
 func (f *Forwarder) bind(x Forward) error {
@@ -87,11 +89,17 @@ func (l *listener) carry(fd int) error {
 	return err
 }
 
+func (l *listener) hasFile(path string) bool {
+	if l.file == nil {
+		return false
+	}
+	now, err := os.Lstat(path)
+	return err == nil && os.SameFile(now, l.file)
+}
+
 func (l *listener) close() {
-	if l.file != nil {
-		if now, err := os.Lstat(l.route.address); err == nil && os.SameFile(now, l.file) {
-			_ = os.Remove(l.route.address) // the next start replaces a stale one
-		}
+	if l.hasFile(l.route.address) {
+		_ = os.Remove(l.route.address) // the next start replaces a stale one
 	}
 	l.forwarder.poller.discard(l.fd)
 }

@@ -20,9 +20,7 @@ func (f *Forwarder) run() { f.poller.wait(f.handle) }
 
 func (f *Forwarder) handle(events []unix.EpollEvent) bool {
 	for len(events) > 0 {
-		f.endpoint.Lock()
-		if f.closed {
-			f.endpoint.Unlock()
+		if !f.enter() {
 			return false
 		}
 		for f.batchBytes = 0; len(events) > 0 && f.batchBytes < maxBatchBytes; events = events[1:] {
@@ -48,12 +46,11 @@ func (f *Forwarder) sweepSoon() {
 // sweep retries what epoll has no event for: a free descriptor, room in a Unix
 // backlog, and the acknowledgement of a socket's last bytes.
 func (f *Forwarder) sweep() {
-	f.endpoint.Lock()
-	defer f.endpoint.Unlock()
-	f.sweeping = false
-	if f.closed {
+	if !f.enter() {
 		return
 	}
+	defer f.endpoint.Unlock()
+	f.sweeping = false
 	for _, l := range f.listeners {
 		f.poller.want(l.fd, wantRead)
 	}

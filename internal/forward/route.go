@@ -38,6 +38,18 @@ func (f *Forwarder) exposeRoute(x Expose) *route {
 	}
 }
 
+// routes returns those of the configuration.
+func (f *Forwarder) routes() []*route {
+	var routes []*route
+	for _, l := range f.listeners {
+		routes = append(routes, l.route)
+	}
+	for _, x := range f.cfg.Exposes {
+		routes = append(routes, f.exposes[x.Service])
+	}
+	return routes
+}
+
 // quota leaves a quarter of the memory to the other services, if there are
 // any, so that a flood of connections to one cannot shut them out.
 func (f *Forwarder) quota(key string) *channel.Quota {
@@ -54,6 +66,9 @@ func (f *Forwarder) quota(key string) *channel.Quota {
 
 // admit says why r can have no further connection.
 func (f *Forwarder) admit(r *route) error {
+	if f.draining {
+		return fmt.Errorf("node %s is draining and takes no new connections", f.cfg.Node)
+	}
 	for q := r.quota; q != nil; q = q.Parent {
 		if q.UsedBytes()+2*channel.FloorBytes <= q.LimitBytes {
 			continue

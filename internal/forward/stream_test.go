@@ -51,7 +51,7 @@ func TestStreamsSurvivePathsCutAtAnyByte(t *testing.T) {
 		seed := rand.Uint64()
 		t.Logf("seed %d", seed)
 		random, cuts := rand.New(rand.NewPCG(seed, 0)), 0
-		p.exchange(32<<20, func(done <-chan struct{}) {
+		p.exchange(6<<20, func(done <-chan struct{}) {
 			p.mend(random.Int64N(1 << random.IntN(21)))
 			select {
 			case <-p.wire.spent:

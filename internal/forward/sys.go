@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,13 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const defaultSocketMode = 0o600
+func socketMode(configured os.FileMode) os.FileMode { return cmp.Or(configured.Perm(), 0o600) }
 
 // listen returns a raw non-blocking listener.
 func listen(network, address string, mode os.FileMode) (int, error) {
-	if mode == 0 {
-		mode = defaultSocketMode
-	}
+	mode = socketMode(mode)
 	hasFile := network == Unix && !strings.HasPrefix(address, "@")
 	if hasFile {
 		if err := removeStale(address); err != nil {
@@ -39,7 +38,7 @@ func listen(network, address string, mode os.FileMode) (int, error) {
 				err = prepareTCP(fd)
 			} else {
 				// The file is made with this mode, so it is never more open than asked.
-				err = unix.Fchmod(fd, uint32(mode.Perm()))
+				err = unix.Fchmod(fd, uint32(mode))
 			}
 		})
 		return errors.Join(controlErr, err)
@@ -53,7 +52,7 @@ func listen(network, address string, mode os.FileMode) (int, error) {
 		err = ln.Close()
 	}
 	if err == nil && hasFile {
-		err = os.Chmod(address, mode.Perm()) // the umask has no say
+		err = os.Chmod(address, mode) // the umask has no say
 	}
 	if err != nil && fd != noFD {
 		_ = unix.Close(fd)

@@ -1,0 +1,175 @@
+package forward
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/seamgate/seamgate/internal/handover"
+	"github.com/seamgate/seamgate/internal/ident"
+)
+
+// Prepare returns a frozen forwarder that is to succeed the one with that
+// instance. It keeps those of listeners that cfg still names, and binds the
+// rest. It owns listeners, also when it fails. Restore and Commit come next, or
+// Abandon.
+func Prepare(cfg Config, instance ident.ID, listeners []handover.Listener) (*Forwarder, error) {
+	f, err := newForwarder(cfg, instance)
+	if err != nil {
+		for _, l := range listeners {
+			l.Socket.Close()
+		}
+		return nil, err
+	}
+	f.Freeze()
+	f.dropped = listeners
+	for _, x := range cfg.Forwards {
+		i := slices.IndexFunc(f.dropped, func(l handover.Listener) bool {
+			return l.Network == x.Network && l.Address == x.Address && l.Socket.Valid()
+		})
+		if i >= 0 {
+			err = f.addListener(x, f.dropped[i].Socket.FD())
+			f.dropped = slices.Delete(f.dropped, i, i+1)
+		} else if err = f.bind(x); err == nil {
+			f.listeners[len(f.listeners)-1].provisional = true
+		}
+		if err != nil {
+			f.Abandon()
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+// Restore reads a snapshot. It does no I/O on the sockets, which still belong
+// to the old process.
+func (f *Forwarder) Restore(conn handover.Conn) error {
+	head, err := handover.Expect[*handover.Endpoint](conn)
+	if err != nil {
+		return err
+	}
+	routes := f.restoreHead(head)
+	for count := 0; count < head.Sockets; {
+		batch, err := handover.Expect[*handover.Sockets](conn)
+		if err != nil {
+			return err
+		}
+		if err := f.restoreBatch(batch, routes); err != nil {
+			handover.Discard(batch)
+			return err
+		}
+		count += len(batch.Sockets)
+	}
+	return nil
+}
+
+// restoreHead matches the old routes to those of this configuration. The
+// connections of a route that is gone live on, under a route of their own.
+func (f *Forwarder) restoreHead(head *handover.Endpoint) []*route {
+	f.endpoint.Lock()
+	defer f.endpoint.Unlock()
+	for _, g := range head.Graves {
+		f.endpoint.Bury(g.Channel, g.Code)
+	}
+	routes, unmatched := make([]*route, len(head.Routes)), f.routes()
+	for i, old := range head.Routes {
+		j := slices.IndexFunc(unmatched, func(r *route) bool {
+			return r.exposed == old.Exposed && r.network == old.Network && r.address == old.Address && r.target == old.Target
+		})
+		switch {
+		case j >= 0:
+			routes[i] = unmatched[j]
+			unmatched = slices.Delete(unmatched, j, j+1)
+		case old.Exposed:
+			routes[i] = f.exposeRoute(Expose{old.Target.Service, old.Network, old.Address})
+		default:
+			routes[i] = f.forwardRoute(Forward{old.Network, old.Address, old.Target})
+		}
+		routes[i].total, routes[i].failures, routes[i].lastError = old.Total, old.Failures, old.LastError
+	}
+	return routes
+}
+
+func (f *Forwarder) restoreBatch(batch *handover.Sockets, routes []*route) error {
+	f.endpoint.Lock()
+	defer f.endpoint.Unlock()
+	for i := range batch.Sockets {
+		record := &batch.Sockets[i]
+		if record.Route >= len(routes) {
+			return errors.New("the snapshot has a socket of no route")
+		}
+		if err := f.restoreSocket(record, routes[record.Route]); err != nil {
+			return fmt.Errorf("restore a connection of %s: %w", routes[record.Route].target, err)
+		}
+	}
+	return nil
+}
+
+func (f *Forwarder) restoreSocket(record *handover.Socket, r *route) error {
+	s := &socket{forwarder: f, route: r, readEnded: record.ReadEnded, writeEnded: record.WriteEnded}
+	interest := wantNothing
+	switch ended := record.Channel.Ended; {
+	case ended && (record.Dialling || !record.Socket.Valid()):
+		return errors.New("it has neither a channel nor a socket")
+	case ended:
+		s.state = finishing
+	case record.Dialling:
+		s.state, interest = dialling, wantWrite
+	case !record.Socket.Valid():
+		s.state = abandoned
+	default:
+		s.state = carrying
+		if !s.readEnded {
+			interest = wantRead
+		}
+	}
+	if record.TimeLeft > 0 {
+		s.deadline = f.endpoint.Now() + record.TimeLeft
+	}
+	conn, err := f.endpoint.Restore(&record.Channel, r.quota, s)
+	if err != nil {
+		return err
+	}
+	s.register(conn)
+	r.total--
+	if s.fd = record.Socket.Take(); s.fd == noFD {
+		return nil
+	}
+	return f.poller.add(s.fd, s, interest)
+}
+
+// Commit starts a forwarder that has been restored: its sockets are now its own.
+func (f *Forwarder) Commit() {
+	f.endpoint.Lock()
+	defer f.endpoint.Unlock()
+	for _, l := range f.dropped {
+		l.Socket.Close()
+		if l.Network == Unix && !slices.ContainsFunc(f.listeners, func(kept *listener) bool { return kept.hasFile(l.Address) }) {
+			_ = os.Remove(l.Address) // a stale one does no harm
+		}
+	}
+	f.dropped = nil
+	for _, l := range f.listeners {
+		l.provisional = false
+		if l.file == nil {
+			continue
+		}
+		if err := os.Chmod(l.route.address, socketMode(f.cfg.SocketMode)); err != nil {
+			f.cfg.Log.Warn("a listener keeps its old --socket-mode", zap.Error(err))
+		}
+	}
+	f.thaw()
+	for s := f.sockets.Front(); s != nil; {
+		next := s.Next()
+		if s.state == finishing {
+			s.finish()
+		} else if s.state == dialling && s.fd == noFD {
+			s.dial()
+		}
+		s = next
+	}
+	f.workers.Go(f.run)
+}

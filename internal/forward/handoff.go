@@ -1,0 +1,143 @@
+package forward
+
+import (
+	"github.com/seamgate/seamgate/internal/channel"
+	"github.com/seamgate/seamgate/internal/handover"
+	"github.com/seamgate/seamgate/internal/ident"
+)
+
+// snapshotBatchBytes ends a batch of sockets, so that a snapshot never holds a
+// second copy of all their bytes.
+const snapshotBatchBytes = 1 << 20
+
+// Listeners lends the listeners, which stay open until Close or Abandon.
+func (f *Forwarder) Listeners() []handover.Listener {
+	listeners := make([]handover.Listener, len(f.listeners))
+	for i, l := range f.listeners {
+		listeners[i] = handover.Listener{Network: l.route.network, Address: l.route.address, Socket: handover.Describe(l.fd)}
+	}
+	return listeners
+}
+
+// Freeze stops all work on sockets and channels, until Thaw or Abandon. New
+// connections wait in the backlog.
+func (f *Forwarder) Freeze() {
+	f.endpoint.Lock()
+	defer f.endpoint.Unlock()
+	f.endpoint.Freeze()
+	f.frozen = true
+}
+
+// Thaw carries on from where Freeze stopped, or from what Restore has built.
+func (f *Forwarder) Thaw() {
+	f.endpoint.Lock()
+	defer f.endpoint.Unlock()
+	f.thaw()
+}
+
+func (f *Forwarder) thaw() {
+	f.frozen = false
+	f.endpoint.Thaw()
+	f.thawed.Broadcast()
+}
+
+// enter takes the lock once the forwarder is not frozen. It returns false,
+// without the lock, if the forwarder has been closed.
+func (f *Forwarder) enter() bool {
+	f.endpoint.Lock()
+	for f.frozen && !f.closed {
+		f.thawed.Wait()
+	}
+	if f.closed {
+		f.endpoint.Unlock()
+		return false
+	}
+	return true
+}
+
+// Snapshot sends the state of a frozen forwarder, and returns how many sockets
+// that was. The lock is not held while it sends.
+func (f *Forwarder) Snapshot(send func(handover.Message) error) (int, error) {
+	f.endpoint.Lock()
+	head, routes := f.snapshotHead()
+	next := f.sockets.Front()
+	f.endpoint.Unlock()
+	err := send(head)
+	records := make([]handover.Socket, handover.MaxDescriptors)
+	for next != nil && err == nil {
+		count := 0
+		f.endpoint.Lock()
+		for sizeBytes := 0; next != nil && count < len(records) && sizeBytes < snapshotBatchBytes; count++ {
+			records[count] = next.snapshot(routes[next.route])
+			sizeBytes += next.conn.KeptBytes() + next.conn.UnreadBytes()
+			next = next.Next()
+		}
+		f.endpoint.Unlock()
+		err = send(&handover.Sockets{Sockets: records[:count]})
+		clear(records)
+	}
+	return head.Sockets, err
+}
+
+func (f *Forwarder) snapshotHead() (*handover.Endpoint, map[*route]int) {
+	head, indexes := &handover.Endpoint{Sockets: f.sockets.Len()}, make(map[*route]int)
+	add := func(r *route) {
+		if _, listed := indexes[r]; !listed {
+			indexes[r] = len(head.Routes)
+			head.Routes = append(head.Routes, handover.Route{
+				Exposed: r.exposed, Network: r.network, Address: r.address, Target: r.target,
+				Total: r.total, Failures: r.failures, LastError: r.lastError,
+			})
+		}
+	}
+	for _, r := range f.routes() {
+		add(r)
+	}
+	for s := f.sockets.Front(); s != nil; s = s.Next() {
+		add(s.route)
+	}
+	f.endpoint.Graves(func(id ident.ID, code channel.EndCode) {
+		head.Graves = append(head.Graves, handover.Grave{Channel: id, Code: code})
+	})
+	return head, indexes
+}
+
+func (s *socket) snapshot(route int) handover.Socket {
+	now := s.forwarder.endpoint.Now()
+	record := handover.Socket{
+		Route: route, Socket: handover.Describe(s.fd), Dialling: s.state == resolving || s.state == dialling,
+		ReadEnded: s.readEnded, WriteEnded: s.writeEnded,
+	}
+	if s.deadline != 0 {
+		record.TimeLeft = max(s.deadline-now, sweepInterval)
+	}
+	record.Channel = s.conn.Snapshot(now)
+	return record
+}
+
+// Abandon closes this process's descriptors of a frozen forwarder, whose
+// sockets belong to another process. Nobody else can tell.
+func (f *Forwarder) Abandon() {
+	f.endpoint.Lock()
+	f.closed = true
+	f.thawed.Broadcast()
+	f.endpoint.Unlock()
+	_ = f.stop() // closing an epoll set does not fail
+
+	f.endpoint.Lock()
+	defer f.endpoint.Unlock()
+	// The set is gone, so nothing has to be taken out of it.
+	f.poller.watches = nil
+	for _, l := range f.listeners {
+		if !l.provisional {
+			l.file = nil
+		}
+		l.close()
+	}
+	for _, l := range f.dropped {
+		l.Socket.Close()
+	}
+	for s := f.sockets.Front(); s != nil; s = f.sockets.Front() {
+		s.release()
+	}
+}

@@ -1,0 +1,116 @@
+package handover
+
+import (
+	"time"
+
+	"github.com/seamgate/seamgate/internal/channel"
+	"github.com/seamgate/seamgate/internal/ident"
+)
+
+// Listener is the listening socket of a --forward.
+type Listener struct {
+	// Address is as it was configured, so a port that was picked is kept.
+	Network, Address string
+	Socket           Descriptor
+}
+
+func (*Listener) Kind() Kind { return KindListener }
+
+func (l *Listener) fields(c *codec) {
+	c.string(1, &l.Network)
+	c.string(2, &l.Address)
+	c.descriptor(3, &l.Socket)
+}
+
+// Endpoint starts the snapshot.
+type Endpoint struct {
+	// Sockets counts those that follow.
+	Sockets int
+	Routes  []Route
+	Graves  []Grave
+}
+
+func (*Endpoint) Kind() Kind { return KindEndpoint }
+
+func (e *Endpoint) fields(c *codec) {
+	c.int(1, &e.Sockets)
+	each(c, 2, &e.Routes)
+	each(c, 3, &e.Graves)
+}
+
+// Route is a forward or an expose, perhaps one that only its connections remember.
+type Route struct {
+	Exposed          bool
+	Network, Address string
+	Target           ident.Target
+	Total, Failures  uint64
+	LastError        string
+}
+
+func (r *Route) fields(c *codec) {
+	c.bool(1, &r.Exposed)
+	c.string(2, &r.Network)
+	c.string(3, &r.Address)
+	c.string(4, &r.Target.Service)
+	c.string(5, &r.Target.Node)
+	c.uint(6, &r.Total)
+	c.uint(7, &r.Failures)
+	c.string(8, &r.LastError)
+}
+
+// Grave is an accepted channel that has ended.
+type Grave struct {
+	Channel ident.ID
+	Code    channel.EndCode
+}
+
+func (g *Grave) fields(c *codec) {
+	c.id(1, &g.Channel)
+	c.uint(2, (*uint64)(&g.Code))
+}
+
+// Sockets is a batch with at most MaxDescriptors descriptors.
+type Sockets struct{ Sockets []Socket }
+
+func (*Sockets) Kind() Kind { return KindSockets }
+
+func (s *Sockets) fields(c *codec) { each(c, 1, &s.Sockets) }
+
+// Socket is one connection. Without a descriptor, it has yet to connect to its
+// backend if Dialling, and has been reset otherwise.
+type Socket struct {
+	// Route is an index into Endpoint.Routes.
+	Route                 int
+	Socket                Descriptor
+	Dialling              bool
+	ReadEnded, WriteEnded bool
+	// TimeLeft is zero if there is no deadline.
+	TimeLeft time.Duration
+	Channel  channel.State
+}
+
+func (s *Socket) fields(c *codec) {
+	c.int(1, &s.Route)
+	c.descriptor(2, &s.Socket)
+	c.bool(3, &s.Dialling)
+	c.bool(4, &s.ReadEnded)
+	c.bool(5, &s.WriteEnded)
+	c.millis(6, &s.TimeLeft)
+
+	state := &s.Channel
+	c.terms(16, &state.Terms)
+	c.bool(17, &state.Opener)
+	c.bool(18, &state.Confirmed)
+	c.bool(19, &state.Ended)
+	c.millis(20, &state.Quiet)
+	c.bytes(21, &state.Kept)
+	c.uint(22, &state.Acked)
+	c.uint(23, &state.Sent)
+	c.uint(24, &state.WrittenBytes)
+	c.bool(25, &state.WriteClosed)
+	c.uint(26, &state.FlightBytes)
+	c.bytes(27, &state.Unread)
+	c.uint(28, &state.ReceivedBytes)
+	c.bool(29, &state.ReadClosed)
+	c.uint(30, &state.WindowBytes)
+}
