@@ -55,7 +55,7 @@ func (r *Ring) ClientTLS() *tls.Config {
 		return nil
 	}
 	config := r.baseTLS(func(s *secrets) identity { return s.server })
-	config.InsecureSkipVerify = true //nolint:gosec // VerifyConnection pins the public key; there is no authority or host name to check
+	config.InsecureSkipVerify = true // VerifyConnection pins the public key; there is no authority or host name to check
 	for _, fingerprint := range r.fingerprints {
 		config.NextProtos = append(config.NextProtos, protocolPrefix+fingerprint)
 	}
