@@ -6,7 +6,9 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -20,6 +22,7 @@ const module = "github.com/seamgate/seamgate/"
 
 var programs = []lab.Program{
 	{Name: "rc.test", Go: []string{"test", "-c", "-vet=off", "-tags=rc,lab", module + "fabric/rc"}},
+	{Name: "rawlink", Go: []string{"build", "-tags=rc", module + "e2e/rc/rawlink"}},
 }
 
 var shared struct {
@@ -107,4 +110,72 @@ func (s *scene) packets(h *lab.Host) int64 {
 	s.Helper()
 	counters := s.deviceCounters(h)
 	return counters["rcvd_pkts"] + counters["port_rcv_packets"]
+}
+
+// needGuests skips a test that would disturb real hosts.
+func (s *scene) needGuests() {
+	s.Helper()
+	if !s.a.IsGuest() {
+		s.Skip("only guests have their power cut or their devices changed")
+	}
+}
+
+// start runs a program until the test ends.
+func (s *scene) start(h *lab.Host, argv ...string) *lab.Process {
+	p := h.Start(argv...)
+	s.Cleanup(func() {
+		if s.Failed() {
+			s.Log(p)
+		}
+		p.Signal(syscall.SIGKILL)
+		_, _ = p.Wait(s.ctx) // its host may have lost power
+	})
+	return p
+}
+
+// eventually waits until check returns nil.
+func (s *scene) eventually(check func() error) {
+	s.Helper()
+	tick := time.NewTicker(50 * time.Millisecond)
+	defer tick.Stop()
+	for err := check(); err != nil; err = check() {
+		select {
+		case <-tick.C:
+		case <-s.ctx.Done():
+			s.Fatalf("gave up waiting: %v", err)
+		}
+	}
+}
+
+// disturb runs a script that changes a guest, and returns a function that runs
+// the one that mends it. A test that fails in between has the guest rebooted.
+func (s *scene) disturb(h *lab.Host, harm, remedy string) (mend func()) {
+	s.Helper()
+	s.needGuests()
+	mended := false
+	s.Cleanup(func() {
+		if !mended {
+			h.PowerCut()
+		}
+	})
+	s.run(h, "sh", "-ec", harm)
+	return func() {
+		s.Helper()
+		s.run(h, "sh", "-ec", remedy)
+		mended = true
+	}
+}
+
+func (s *scene) removeDevice(h *lab.Host) (mend func()) {
+	s.Helper()
+	return s.disturb(h, "rdma link del rxe0", "rdma link add rxe0 type rxe netdev eth0")
+}
+
+func (s *scene) wantText(text string, parts ...string) {
+	s.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			s.Errorf("%q lacks %q", text, part)
+		}
+	}
 }
