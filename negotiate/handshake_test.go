@@ -115,7 +115,7 @@ func TestRefusalReachesBothEndsAsCheckForetells(t *testing.T) {
 			a, b := configs[0], configs[1]
 			dialled, accepted := shake(t, a, b)
 			atA, atB := bothRefused(t, dialled, accepted, test.cause, "node a", "node b", test.word)
-			if !reflect.DeepEqual(Check(a.Self, b.Self, a.Policy, b.Policy), atA) || !reflect.DeepEqual(Check(b.Self, a.Self, b.Policy, a.Policy), atB) {
+			if !reflect.DeepEqual(Check(a.Self, b.Self, a.Policy, b.Policy), &atA) || !reflect.DeepEqual(Check(b.Self, a.Self, b.Policy, a.Policy), &atB) {
 				t.Errorf("Check does not give %#v and %#v", atA, atB)
 			}
 		}

@@ -141,7 +141,7 @@ func succeeded(t *testing.T, outcomes ...outcome) {
 	}
 }
 
-func refused(t *testing.T, err error, cause Cause, words ...string) *Refusal {
+func refused(t *testing.T, err error, cause Cause, words ...string) Refusal {
 	t.Helper()
 	r, ok := errors.AsType[*Refusal](err)
 	if !ok || r.Cause != cause {
@@ -152,11 +152,11 @@ func refused(t *testing.T, err error, cause Cause, words ...string) *Refusal {
 			t.Errorf("%q lacks %q", r.Text, word)
 		}
 	}
-	return r
+	return *r
 }
 
 // bothRefused also requires the same text at both ends.
-func bothRefused(t *testing.T, dialled, accepted outcome, cause Cause, words ...string) (dialler, acceptor *Refusal) {
+func bothRefused(t *testing.T, dialled, accepted outcome, cause Cause, words ...string) (dialler, acceptor Refusal) {
 	t.Helper()
 	dialler = refused(t, dialled.err, cause, words...)
 	return dialler, refused(t, accepted.err, cause, dialler.Text)

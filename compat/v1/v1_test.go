@@ -74,8 +74,10 @@ func TestMessagesStayWithin8KiBOnAnyLink(t *testing.T) {
 func TestReplyWaitsForTheRepostButNotForCredit(t *testing.T) {
 	a, b := compattest.Connect(t, Adapter{}, compattest.Smallest, compattest.Smallest)
 	ping := &compat.Frame{Kind: compat.Ping}
-	if !b.Write(ping) || !b.Write(ping) || b.Write(ping) {
-		t.Fatal("the window is not 2")
+	for _, want := range []bool{true, true, false} {
+		if b.Write(ping) != want {
+			t.Fatal("the window is not 2")
+		}
 	}
 	a.Write(ping)
 	b.Decode(1)
