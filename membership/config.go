@@ -45,11 +45,13 @@ type tuning struct {
 	remember time.Duration
 	// retry is the usual pause between joins of a missing address.
 	retry time.Duration
+	// greet is how long, after its first member, a boot joins each one it finds.
+	greet time.Duration
 	// resolve is how often a seed with nothing missing is looked up again.
 	resolve time.Duration
 	// step bounds each of a look-up, a screening, a dial and a stream.
 	step time.Duration
-	// farewell bounds the wait for silent members in Leave.
+	// farewell bounds the wait for silent members, in Leave and in retire.
 	farewell time.Duration
 
 	lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
@@ -64,6 +66,7 @@ func defaultTuning() tuning {
 		pushPull: 30 * time.Second,
 		remember: 30 * time.Second,
 		retry:    time.Second,
+		greet:    time.Second,
 		resolve:  30 * time.Second,
 		step:     3 * time.Second,
 		farewell: 500 * time.Millisecond,

@@ -67,7 +67,7 @@ func (d delegate) NotifyUpdate(node *memberlist.Node) {
 		c.roster.expectLeave(node.Name)
 		d.NotifyLeave(node)
 	default:
-		greet := c.roster.put(member, address, c.tuning.retry)
+		greet := c.roster.put(member, address, c.tuning.greet)
 		c.Forget(member.Node)
 		c.events.push(Event{member.clone(), Alive})
 		if greet {

@@ -158,7 +158,7 @@ func (p *port) boot(t testing.TB, name string, options ...option) *node {
 		},
 	}
 	tune := defaultTuning()
-	tune.probe, tune.gossip, tune.pushPull, tune.resolve = never, never, never, never
+	tune.probe, tune.gossip, tune.pushPull, tune.resolve, tune.greet = never, never, never, never, never
 	tune.retry, tune.step, tune.farewell = 50*time.Millisecond, 2*patience, 2*patience
 	tune.cut = func(address netip.AddrPort) bool {
 		_, cut := n.cutOff.Load(address.String())
@@ -211,11 +211,7 @@ func (n *node) isSeeking(name string) bool {
 
 func (n *node) awaitIntroductions(t testing.TB) {
 	t.Helper()
-	eventually(t, "the introductions are over", func() bool {
-		n.pending.mu.Lock()
-		defer n.pending.mu.Unlock()
-		return len(n.pending.tries) == 0
-	})
+	eventually(t, "the introductions are over", n.pending.isIdle)
 }
 
 // converge waits until all see each other alive, and no introduction is left to

@@ -81,6 +81,13 @@ const retiredIncarnation = 1 << 30
 // probe it for seconds and then report a death. memberlist has no call for
 // this, so it is fed the packet that the boot would have sent on leaving.
 func (c *Cluster) retire(name string) {
+	// A member that heard the notice before it knew this boot would see a death.
+	greeting, cancel := context.WithTimeout(c.running, c.tuning.farewell)
+	defer cancel()
+	for greeted := false; !greeted && sleep(greeting, c.tuning.soon()); {
+		greeted = c.pending.isIdle()
+	}
+
 	notice := struct {
 		Incarnation uint32
 		Node, From  string

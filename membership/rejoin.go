@@ -145,6 +145,12 @@ func (p *introductions) request(address netip.AddrPort) bool {
 	return !served
 }
 
+func (p *introductions) isIdle() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.tries) == 0
+}
+
 // next reports whether the address is due another join, and drops it if not.
 func (p *introductions) next(address netip.AddrPort, failed bool) bool {
 	p.mu.Lock()
