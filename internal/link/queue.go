@@ -9,7 +9,7 @@ import (
 
 const (
 	// QueueFloorBytes is what a link may queue however little of the budget is left.
-	QueueFloorBytes = 256 << 10
+	QueueFloorBytes = 128 << 10
 	// maxControlBytes is the space of Detach and link-level frames, which are
 	// never shed. A link that fills it is closed.
 	maxControlBytes = 8 << 20

@@ -137,6 +137,9 @@ func (c *Caller) lost(ending channel.Ending, cause error) bool {
 	for _, id := range slices.Sorted(maps.Keys(c.pending)) {
 		switch call := c.pending[id]; {
 		case call == nil:
+		case call.item.endOffset > ending.ReachBytes && ending.Code == channel.Closed:
+			// It crossed with the service's farewell; a successor can have it.
+			c.writer.push(&call.item)
 		case call.item.endOffset > ending.ReachBytes:
 			call.finish(c.failure(ErrNotDelivered, cause))
 		default:

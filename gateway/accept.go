@@ -1,0 +1,181 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sys/unix"
+
+	"github.com/seamgate/seamgate/fabric"
+	"github.com/seamgate/seamgate/fabric/shm"
+	"github.com/seamgate/seamgate/fabric/tcp"
+	"github.com/seamgate/seamgate/membership"
+	"github.com/seamgate/seamgate/negotiate"
+)
+
+const (
+	// acceptPause follows a failed accept, as when descriptors have run out.
+	acceptPause = 100 * time.Millisecond
+	// tlsFirstByte begins a TLS handshake record.
+	tlsFirstByte = 0x16
+)
+
+// arrival is an incoming connection on its way through the handshake.
+type arrival struct {
+	ctx   context.Context
+	leave func() // the lobby
+	pid   int    // of a local process, if the kernel can name it here
+}
+
+func (g *Gateway) arrive() arrival {
+	ctx, leave := g.lobby.enter(g.life)
+	return arrival{ctx: ctx, leave: leave}
+}
+
+func (g *Gateway) acceptTCP() {
+	acceptLoop(g, g.sockets.tcp, g.sockets.tcp.AcceptTCP, g.sortTCP)
+}
+
+func (g *Gateway) acceptShm() {
+	acceptLoop(g, g.sockets.link, g.sockets.link.AcceptUnix, func(a arrival, conn *net.UnixConn) {
+		if cred, err := peerCredentials(conn); err == nil {
+			a.pid = int(cred.Pid)
+		}
+		options := g.shmOptions()
+		l, err := shm.Server(a.ctx, conn, options)
+		g.welcome(a, rawLink{l, shm.MemoryBytes(options)}, err)
+	})
+}
+
+func acceptLoop[Conn net.Conn](g *Gateway, listener io.Closer, accept func() (Conn, error), serve func(arrival, Conn)) {
+	context.AfterFunc(g.life, func() { _ = listener.Close() })
+	for failing := false; g.life.Err() == nil; {
+		conn, err := accept()
+		if err == nil {
+			a := g.arrive()
+			g.work.Go(func() { serve(a, conn) })
+		} else if g.life.Err() == nil {
+			if !failing {
+				g.log.Warn("cannot accept a connection; still trying", zap.Error(err))
+			}
+			time.Sleep(acceptPause)
+		}
+		failing = err != nil
+	}
+}
+
+// sortTCP tells gossip, TLS and plain links apart, since they share one port.
+func (g *Gateway) sortTCP(a arrival, conn *net.TCPConn) {
+	first, err := peekByte(a.ctx, conn)
+	if err == nil && membership.IsStream(first) {
+		a.leave()
+		g.cluster.ServeStream(conn)
+		return
+	}
+	var l fabric.Link
+	options, keys := g.tcpOptions(), g.keys.Load()
+	switch {
+	case err != nil:
+		_ = conn.Close()
+	case first != tlsFirstByte:
+		// With a key too: the handshake is what tells the peer that it needs one.
+		l, err = tcp.New(conn, options)
+	case keys != nil:
+		l, err = tcp.Server(a.ctx, conn, keys.ServerTLS(), options)
+	default:
+		err = fmt.Errorf("%s speaks TLS, and this node has no --key-file", conn.RemoteAddr())
+		_ = conn.Close()
+	}
+	g.welcome(a, rawLink{l, tcp.MemoryBytes(options)}, err)
+}
+
+func peekByte(ctx context.Context, conn *net.TCPConn) (byte, error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	defer stop()
+	var first [1]byte
+	var n int
+	var peekErr error
+	err = raw.Read(func(fd uintptr) bool {
+		n, _, peekErr = unix.Recvfrom(int(fd), first[:], unix.MSG_PEEK)
+		return !errors.Is(peekErr, unix.EAGAIN)
+	})
+	if err = errors.Join(err, peekErr); err == nil && n == 0 {
+		err = io.EOF
+	}
+	return first[0], err
+}
+
+func peerCredentials(conn *net.UnixConn) (*unix.Ucred, error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	var cred *unix.Ucred
+	var credErr error
+	err = raw.Control(func(fd uintptr) {
+		cred, credErr = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
+	})
+	return cred, errors.Join(err, credErr)
+}
+
+// welcome runs the handshake on an incoming link, unless the transport failed
+// with err, and then serves the link until it ends.
+func (g *Gateway) welcome(a arrival, raw rawLink, err error) {
+	if err != nil {
+		a.leave()
+		g.log.Debug("a connection failed before its handshake", zap.Error(err))
+		return
+	}
+	result, err := negotiate.Accept(a.ctx, raw, g.handshakeConfig(negotiate.RoleGateway, func(ctx context.Context, peer negotiate.Identity) error {
+		return g.admit(ctx, raw, peer)
+	}))
+	a.leave()
+	switch {
+	case err != nil:
+		g.turnedAway(raw.Info(), err)
+		raw.discard()
+	case result.Peer.Role == negotiate.RoleClient:
+		g.serveClient(raw, result, a.pid)
+	case result.Peer.Role == negotiate.RoleGateway:
+		g.servePeer(g.addLink(raw, result, false))
+	default:
+		raw.discard()
+	}
+}
+
+func (g *Gateway) admit(ctx context.Context, raw rawLink, peer negotiate.Identity) error {
+	info := raw.Info()
+	switch {
+	case info.Transport == fabric.TCP && !info.Encrypted && g.keys.Load() != nil:
+		return fmt.Errorf("node %s has a cluster key, and takes TCP links only inside TLS", g.cfg.Name)
+	case peer.Role == negotiate.RoleProbe:
+		return nil
+	case peer.Role == negotiate.RoleClient:
+		return g.checkRoomFor(raw)
+	case !slices.Contains(g.cfg.Transports, info.Transport):
+		return fmt.Errorf("node %s does not allow %s: see its --transports", g.cfg.Name, info.Transport)
+	}
+	if err := g.checkRoomFor(raw); err != nil {
+		return err
+	}
+	return g.claim(ctx, peer, "")
+}
+
+func (g *Gateway) turnedAway(info fabric.Info, err error) {
+	var refusal *negotiate.Refusal
+	if errors.As(err, &refusal) && refusal.Cause != negotiate.CauseOther {
+		g.update(func() { g.noteRefusal(refusal) })
+	} else {
+		g.log.Debug("a handshake failed", zap.String("remote", info.Remote), zap.Error(err))
+	}
+}

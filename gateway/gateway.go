@@ -1,0 +1,231 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/seamgate/seamgate/internal/forward"
+	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/keyring"
+	"github.com/seamgate/seamgate/internal/link"
+	"github.com/seamgate/seamgate/internal/relay"
+	"github.com/seamgate/seamgate/internal/release"
+	"github.com/seamgate/seamgate/membership"
+	"github.com/seamgate/seamgate/negotiate"
+)
+
+const (
+	// choreInterval is how often work that waits on the clock is looked at.
+	choreInterval = 250 * time.Millisecond
+	// farewellTime bounds the wait for last frames to leave at Close.
+	farewellTime = 200 * time.Millisecond
+)
+
+var errStopping = errors.New("the gateway is stopping")
+
+// Gateway is one boot of a node.
+type Gateway struct {
+	cfg     Config
+	log     *zap.Logger
+	boot    ident.ID
+	started time.Time
+	address string // advertised
+	policy  negotiate.Policy
+	keys    atomic.Pointer[keyring.Ring]
+	memory  memoryPlan
+
+	sockets   *sockets
+	carriers  []carrier // the preferred one first
+	relay     *relay.Relay
+	queues    link.Budget
+	cluster   *membership.Cluster
+	forwarder *forward.Forwarder
+	admin     *http.Server
+	lobby     lobby
+
+	// life ends when the gateway stops; work counts the goroutines that it ends.
+	life      context.Context
+	end       context.CancelFunc
+	work      sync.WaitGroup
+	closeOnce sync.Once
+	done      chan struct{}
+
+	mu        sync.Mutex
+	peers     map[string]*peer // by node; this node's entry holds its rivals
+	strangers map[strangerKey]stranger
+	services  services
+	linkBytes int64
+}
+
+// Start runs a gateway until Close. When it returns, services can attach;
+// joining the cluster goes on in the background.
+func Start(cfg Config, log *zap.Logger) (*Gateway, error) {
+	g, err := prepare(cfg, log)
+	if err != nil {
+		return nil, err
+	}
+	if g.sockets, err = openSockets(&g.cfg); err != nil {
+		return nil, err
+	}
+	if g.forwarder, err = forward.Start(g.forwarderConfig()); err == nil {
+		if err = g.serve(); err != nil {
+			err = errors.Join(err, g.forwarder.Close())
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, g.sockets.remove())
+	}
+	return g, nil
+}
+
+// prepare does all that can be done without a socket.
+func prepare(cfg Config, log *zap.Logger) (*Gateway, error) {
+	err := cfg.Validate()
+	if err != nil {
+		return nil, err
+	}
+	if cfg.Dir, err = filepath.Abs(cfg.Dir); err != nil {
+		return nil, fmt.Errorf("run directory: %w", err)
+	}
+	g := &Gateway{
+		cfg: cfg, log: log, boot: ident.New(), memory: planMemory(cfg.MemoryBytes), done: make(chan struct{}),
+		peers: make(map[string]*peer), strangers: make(map[strangerKey]stranger), services: newServices(),
+	}
+	if g.policy, err = negotiate.ParsePolicy(cfg.PeerReleases); err != nil {
+		return nil, err
+	}
+	if cfg.KeyFile != "" {
+		keys, err := keyring.Load(cfg.KeyFile)
+		if err != nil {
+			return nil, err
+		}
+		g.keys.Store(keys)
+	}
+	g.queues.LimitBytes = g.memory.queueBytes
+	g.relay = relay.New(g.route, g.uptime, g.memory.maxPaths)
+	g.life, g.end = context.WithCancel(context.Background())
+	return g, nil
+}
+
+// serve starts the work on the sockets and the forwarder.
+func (g *Gateway) serve() error {
+	var err error
+	if g.address, err = membership.ResolveAdvertise(g.sockets.tcp.Addr().String(), g.cfg.Advertise); err != nil {
+		return err
+	}
+	g.started = time.Now()
+	g.carriers = g.newCarriers()
+	if err := g.joinCluster(); err != nil {
+		return err
+	}
+	g.attachForwarder()
+	g.work.Go(g.acceptTCP)
+	g.work.Go(g.acceptShm)
+	g.work.Go(g.doChores)
+	if g.cfg.Heartbeat > 0 {
+		g.work.Go(g.beat)
+	}
+	g.serveAdmin()
+	g.log.Info("gateway is ready",
+		zap.String("node", g.cfg.Name), zap.String("boot", g.boot.Short()), zap.String("release", release.Version()),
+		zap.Stringer("wire", g.cfg.Wire), zap.String("address", g.address), zap.String("dir", g.cfg.Dir))
+	return nil
+}
+
+// Close leaves the cluster and stops the gateway. Forwarded sockets are reset;
+// the channels of attached services wait for the next boot.
+func (g *Gateway) Close() error {
+	var err error
+	g.closeOnce.Do(func() {
+		err = g.forwarder.Close()
+		g.drainLinks()
+		g.stopLinks()
+		g.cluster.Leave()
+		err = errors.Join(err, g.admin.Close(), g.sockets.remove())
+		g.work.Wait()
+		g.log.Info("gateway has stopped")
+		close(g.done)
+	})
+	return err
+}
+
+// Done is closed when the gateway has stopped.
+func (g *Gateway) Done() <-chan struct{} { return g.done }
+
+func (g *Gateway) drainLinks() {
+	ctx, cancel := context.WithTimeout(context.Background(), farewellTime)
+	defer cancel()
+	for _, l := range g.peerLinks() {
+		l.Drain(ctx)
+	}
+}
+
+// stopLinks ends every link, dial and handshake. Under the lock, so that
+// nothing is added to work afterwards.
+func (g *Gateway) stopLinks() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.end()
+}
+
+func (g *Gateway) uptime() time.Duration { return time.Since(g.started) }
+
+// update changes what routes depend on, and has waiting requests routed again.
+func (g *Gateway) update(change func()) {
+	g.mu.Lock()
+	change()
+	g.mu.Unlock()
+	g.relay.Retry()
+}
+
+// every calls chore at each interval until the gateway stops.
+func (g *Gateway) every(interval time.Duration, chore func()) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			chore()
+		case <-g.life.Done():
+			return
+		}
+	}
+}
+
+func (g *Gateway) doChores() {
+	g.every(choreInterval, func() {
+		g.update(func() {
+			for _, p := range g.peers {
+				g.tend(p)
+			}
+			g.forgetStrangers()
+			g.services.forgetDeparted()
+		})
+	})
+}
+
+func (g *Gateway) identity(role negotiate.Role) negotiate.Identity {
+	return negotiate.Identity{
+		Role: role, Cluster: g.cfg.Cluster, Node: g.cfg.Name, Boot: g.boot, Release: release.Version(),
+		Wire: g.cfg.Wire, Address: g.address, Uptime: g.uptime(), ResumeWindow: g.cfg.ResumeWindow,
+	}
+}
+
+func (g *Gateway) handshakeConfig(role negotiate.Role, admit func(context.Context, negotiate.Identity) error) negotiate.Config {
+	return negotiate.Config{Self: g.identity(role), LocalWire: g.cfg.LocalWire, Policy: g.policy, Keys: g.keys.Load(), Admit: admit}
+}
+
+// runLink reads l until it or the gateway ends, and returns the cause.
+func (g *Gateway) runLink(l *link.Link, h link.Handler) error {
+	stop := context.AfterFunc(g.life, func() { l.Close(errStopping) })
+	defer stop()
+	return l.Run(h)
+}

@@ -1,0 +1,65 @@
+package gateway
+
+import (
+	"maps"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/seamgate/seamgate/negotiate"
+)
+
+const (
+	// maxStrangers bounds the refused processes that are remembered, and with
+	// that the lines logged about them. One more is refused in silence.
+	maxStrangers = 64
+	// strangerTime is how long one is remembered after its last try.
+	strangerTime = 15 * time.Second
+)
+
+type strangerKey struct{ node, address string }
+
+// stranger is a refused process that is no member's current boot.
+type stranger struct {
+	problem string
+	// listed is false for a client, and for a claim that no key backs.
+	listed bool
+	at     time.Duration
+}
+
+// noteRefusal keeps a handshake's no for status and for callers, and logs it
+// unless it is a repeat.
+func (g *Gateway) noteRefusal(r *negotiate.Refusal) {
+	isNode := r.Authentic && r.Peer.Role != negotiate.RoleClient
+	if p := g.peers[r.Peer.Node]; isNode && p != nil && p.current != nil && p.current.Boot == r.Peer.Boot {
+		if p.refusal != r.Text && p.current.mismatch != r.Text {
+			g.log.Error("no link to a node is possible", zap.String("node", p.node), zap.String("problem", r.Text))
+		}
+		p.refusal, p.refusedAt = r.Text, g.uptime()
+		return
+	}
+	key := strangerKey{r.Peer.Node, r.Peer.Address}
+	old, known := g.strangers[key]
+	if !known && len(g.strangers) >= maxStrangers {
+		return
+	}
+	if !known || isNode && old.problem != r.Text {
+		g.log.Error("a handshake was refused", zap.String("problem", r.Text))
+	}
+	g.strangers[key] = stranger{problem: r.Text, listed: isNode, at: g.uptime()}
+}
+
+func (g *Gateway) forgetStrangers() {
+	now := g.uptime()
+	maps.DeleteFunc(g.strangers, func(_ strangerKey, s stranger) bool { return now-s.at > strangerTime })
+}
+
+// strangerProblem says why a node of that name was refused, or is empty.
+func (g *Gateway) strangerProblem(node string) string {
+	for key, s := range g.strangers {
+		if s.listed && key.node == node {
+			return s.problem
+		}
+	}
+	return ""
+}
