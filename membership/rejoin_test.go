@@ -22,13 +22,12 @@ func TestANodeThatLeftIsFoundWhenItRestartsWithNoSeeds(t *testing.T) {
 }
 
 func TestABootThatKnowsNobodyJoinsWhoeverSendsItGossip(t *testing.T) {
-	a := boot(t, "a", gossiping)
-	b := boot(t, "b", seededBy(a.port.address))
+	a, b := boot(t, "a"), boot(t, "b")
+	// Like a probe in a quiet cluster, this packet names no member.
+	const userMessage = 8
+	packet := append(labelFor("test"), must(a.keys.sealPacket([]byte{userMessage}))...)
+	must(a.transport.WriteTo(packet, b.port.address))
 	converge(t, a, b)
-	b.Stop()
-	next := b.port.boot(t, "b")
-	updateAndAwait(t, a, next, "2.0.0")
-	a.await(t, next, Alive)
 }
 
 func TestAFailedProbeJoinsTheAddressBeforeTheVerdict(t *testing.T) {
