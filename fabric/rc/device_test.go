@@ -29,7 +29,7 @@ func patient(tb testing.TB) context.Context {
 	return ctx
 }
 
-// open allows no RNR retry, so that any message without a receive fails.
+// open allows no RNR retry unless asked, so that any message without a receive fails.
 func open(tb testing.TB, config Config) *Fabric {
 	tb.Helper()
 	if config.Address = os.Getenv(addressVariable); config.Address == "" {

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"syscall"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -29,12 +30,13 @@ func TestOneMessageBeyondTheWindowFailsTheLinkAsRNR(t *testing.T) {
 }
 
 func TestAFailedSendIsReportedThoughNoReceiveWasPosted(t *testing.T) {
-	from, to := open(t, Config{Window: 6}), open(t, Config{Window: 6})
+	from, to := open(t, Config{Window: 6}), open(t, Config{Window: 6, RNRRetries: 1})
 	a, b := connect(t, from, to)
 	defer drop(a, b)
 	must(t, push(b, 6, 100))
 	fabrictest.Eventually(t, "every receive is used", func() bool { return !b.(*link).collectSends() })
 	must(t, push(a, 7, 100))
+	fabrictest.Eventually(t, "the retry has failed", func() bool { return bytes.Contains(resources(t, "qp"), []byte("state ERR")) })
 	if count, err := drain(a); count != 6 || !errors.Is(err, statusRNRExceeded) {
 		t.Errorf("got %d messages and %v", count, err)
 	}
@@ -54,12 +56,14 @@ func TestAnOverrunCompletionQueueIsCountedAndEndsTheLink(t *testing.T) {
 }
 
 func TestWhatWasFlushedArrivesBeforeTheClose(t *testing.T) {
-	from, to := open(t, Config{Window: 64}), open(t, Config{Window: 64})
+	// The last two sends stay under way until the receiver has made room.
+	from, to := open(t, Config{}), open(t, Config{Window: 6, RNRRetries: 7})
 	a, b := connect(t, from, to)
 	defer drop(b)
-	must(t, push(a, 32, a.Info().MaxMessageBytes))
+	a.(*link).lingerTimeout = time.Hour
+	must(t, push(a, 8, 100))
 	drop(a)
-	if count, err := drain(b); count != 32 || !errors.Is(err, io.EOF) {
+	if count, err := drain(b); count != 8 || !errors.Is(err, io.EOF) {
 		t.Errorf("got %d messages and %v", count, err)
 	}
 }
@@ -109,6 +113,12 @@ func TestClosingAFabricEndsItsLinksAndItsListener(t *testing.T) {
 	})
 }
 
+func resources(t *testing.T, kind string) []byte {
+	out, err := exec.Command("rdma", "resource", "show", kind).Output()
+	must(t, err)
+	return out
+}
+
 // kernelObjects counts what the kernel holds for this process.
 func kernelObjects(t *testing.T) (count int) {
 	// The kernel's pid column holds thread ids, so go by the program's name.
@@ -116,9 +126,7 @@ func kernelObjects(t *testing.T) (count int) {
 	must(t, err)
 	ours := append([]byte("comm "), bytes.TrimSpace(name)...)
 	for _, kind := range []string{"qp", "cq", "mr", "cm_id"} {
-		out, err := exec.Command("rdma", "resource", "show", kind).Output()
-		must(t, err)
-		count += bytes.Count(out, ours)
+		count += bytes.Count(resources(t, kind), ours)
 	}
 	return count
 }

@@ -30,6 +30,8 @@ type link struct {
 	// steps holds the one event that the set-up is waiting for.
 	steps chan cmEvent
 
+	lingerTimeout time.Duration
+
 	sender
 	receiver
 
@@ -61,7 +63,7 @@ func (f *Fabric) newLink(newID func() (cmID, error)) (*link, error) {
 		return nil, fmt.Errorf("create an RDMA id: %w", err)
 	}
 	l := &link{
-		fabric: f, id: id, serial: lastSerial.Add(1), steps: make(chan cmEvent, 1),
+		fabric: f, id: id, serial: lastSerial.Add(1), steps: make(chan cmEvent, 1), lingerTimeout: lingerTimeout,
 		ended: make(chan struct{}), freed: make(chan struct{}), gone: make(chan struct{}),
 	}
 	l.arrived, l.writable = l.pollArrived, l.pollWritable

@@ -108,7 +108,7 @@ func (l *link) collectSends() bool {
 
 // linger puts off the disconnect, which would discard sends that are under way.
 func (l *link) linger() {
-	deadline := time.Now().Add(lingerTimeout)
+	deadline := time.Now().Add(l.lingerTimeout)
 	for pause := 100 * time.Microsecond; l.collectSends() && time.Now().Before(deadline); pause *= 2 {
 		time.Sleep(min(pause, time.Until(deadline)))
 	}
