@@ -85,4 +85,3 @@ func TestAFabricEndsWithItsPortAndOpensWhenThatIsBack(t *testing.T) {
 	near.reopen()
 	near.do("call", near.do("dial", s.startRaw(s.b, 7).address), 10)
 }
-
