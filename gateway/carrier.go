@@ -30,7 +30,7 @@ type carrier interface {
 }
 
 func (g *Gateway) newCarriers() []carrier {
-	return []carrier{shmCarrier{g}, tcpCarrier{g}}
+	return []carrier{shmCarrier{g}, &g.rc, tcpCarrier{g}}
 }
 
 // unavailable says why this gateway makes no links over c, or is empty.

@@ -36,7 +36,7 @@ func (g *Gateway) member() membership.Member {
 	m := membership.Member{
 		Node: g.cfg.Name, Boot: g.boot, Address: g.address, Release: release.Version(),
 		WireMin: uint16(g.cfg.Wire.Min), WireMax: uint16(g.cfg.Wire.Max),
-		PeerReleases: g.policy.String(), KeyFingerprints: g.keys.Load().Fingerprints(),
+		PeerReleases: g.policy.String(), KeyFingerprints: g.keys.Load().Fingerprints(), RCAddress: g.rc.address(),
 	}
 	for _, t := range g.cfg.Transports {
 		m.Transports = append(m.Transports, string(t))

@@ -53,6 +53,11 @@ type Config struct {
 	// RCRetryCount, RCAckTimeout and RCRNRRetries are in the encodings of the
 	// InfiniBand specification: the timeout is 4.096 µs times 2 to that power.
 	RCRetryCount, RCAckTimeout, RCRNRRetries int
+	// RCBudgetBytes bounds the pinned memory of all RC links; 0 means an eighth of MemoryBytes.
+	RCBudgetBytes int64
+	// RCWindow is the receives posted on each RC link. More carry more over a long
+	// path and leave room for fewer links; 0 fits it to the budget.
+	RCWindow int
 }
 
 // Address is a socket, in the terms of net.Dial and net.Listen.
@@ -100,6 +105,6 @@ func DefaultConfig() Config {
 		MemoryBytes:  256 << 20,
 		RCRetryCount: 7,
 		RCAckTimeout: 17,
-		RCRNRRetries: 7,
+		RCRNRRetries: 6,
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/seamgate/seamgate/fabric"
+	"github.com/seamgate/seamgate/fabric/rc"
 	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/keyring"
 	"github.com/seamgate/seamgate/negotiate"
@@ -100,6 +101,11 @@ func (c Config) checkLinks(p *problems) {
 	within("rc-retry-count", c.RCRetryCount, 0, 7)
 	within("rc-ack-timeout", c.RCAckTimeout, 1, 31)
 	within("rc-rnr-retries", c.RCRNRRetries, 0, 7)
+	if c.RCWindow != 0 {
+		within("rc-window", c.RCWindow, fabric.MinReceives, rc.MaxWindow)
+	}
+	p.unless(c.RCBudgetBytes >= 0 && c.RCBudgetBytes <= max(c.MemoryBytes/rcLargestShare, 0), "rc-budget",
+		"%d bytes do not fit in a quarter of --memory: lower the one or raise the other", c.RCBudgetBytes)
 }
 
 func checkWire(wire negotiate.Range) error {

@@ -44,6 +44,7 @@ type Gateway struct {
 
 	sockets   *sockets
 	carriers  []carrier // the preferred one first
+	rc        rcCarrier
 	relay     *relay.Relay
 	queues    link.Budget
 	cluster   *membership.Cluster
@@ -123,12 +124,15 @@ func (g *Gateway) serve() error {
 	}
 	g.started = time.Now()
 	g.carriers = g.newCarriers()
+	keepRC := g.startRC()
 	if err := g.joinCluster(); err != nil {
+		g.rc.close()
 		return err
 	}
 	g.attachForwarder()
 	g.work.Go(g.acceptTCP)
 	g.work.Go(g.acceptShm)
+	g.work.Go(keepRC)
 	g.work.Go(g.doChores)
 	if g.cfg.Heartbeat > 0 {
 		g.work.Go(g.beat)

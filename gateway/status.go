@@ -17,6 +17,7 @@ func (g *Gateway) Status() admin.Status {
 		Node: g.cfg.Name, Boot: g.boot.String(), Release: release.Version(), PID: os.Getpid(), Cluster: g.cfg.Cluster,
 		Wire: wireRange(g.cfg.Wire), LocalWire: wireRange(g.cfg.LocalWire), Listen: g.sockets.tcp.Addr().String(),
 	}
+	s.RC = g.rc.status()
 	for _, seed := range g.cluster.Seeds() {
 		s.Seeds = append(s.Seeds, admin.Seed{Address: seed.Address, Problem: seed.Problem})
 	}

@@ -3,20 +3,17 @@ package rc
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"sync"
 
 	"github.com/seamgate/seamgate/fabric"
 )
 
 const (
-	noMemlockLimit = math.MaxInt64
-
 	// An automatic window is the largest in this range that leaves room for
 	// wantedLinks.
 	largestAutoWindow  = 64
-	smallestAutoWindow = 8
-	wantedLinks        = 16
+	smallestAutoWindow = 16
+	wantedLinks        = 32
 
 	minSends = 4
 
@@ -40,8 +37,6 @@ func newShape(window, slotBytes int) shape {
 	sends := max(minSends, window/2)
 	return shape{receives: window, sends: sends, slotBytes: slotBytes, receiveEntries: window, sendEntries: sends}
 }
-
-func (s shape) regionBytes() int { return (s.receives + s.sends) * s.slotBytes }
 
 func (s shape) pinnedBytes() int64 {
 	return int64(s.receives+s.sends)*int64(s.slotBytes+queueBytesPerSlot) + queueBytesPerLink
@@ -79,7 +74,7 @@ func newBudget(config Config, allowed limits) (*budget, error) {
 			window /= 2
 		}
 	}
-	window = min(window, allowed.workRequests, allowed.completionEntries, cmp.Or(config.CompletionEntries, maxWindow))
+	window = min(window, allowed.workRequests, allowed.completionEntries, cmp.Or(config.CompletionEntries, MaxWindow))
 	if window < fabric.MinReceives {
 		return nil, fmt.Errorf("the RDMA device allows queues of %d entries and a link needs %d: use another device", window, fabric.MinReceives)
 	}

@@ -8,10 +8,12 @@ import (
 	"github.com/seamgate/seamgate/fabric"
 )
 
+// MaxWindow bounds Config.Window.
+const MaxWindow = 4096
+
 const (
 	maxRetries      = 7
 	maxAckTimeout   = 31
-	maxWindow       = 4096
 	maxMessageBytes = 1 << 20
 
 	defaultBudgetBytes  = 64 << 20
@@ -68,7 +70,7 @@ func (c Config) Validate() error {
 	within("ACK timeout", c.AckTimeout, 0, maxAckTimeout)
 	within("RNR retry count", c.RNRRetries, 0, maxRetries)
 	if c.Window != 0 {
-		within("window", c.Window, fabric.MinReceives, maxWindow)
+		within("window", c.Window, fabric.MinReceives, MaxWindow)
 	}
 	if c.MessageBytes != 0 {
 		within("message size", c.MessageBytes, fabric.MinMessageBytes, maxMessageBytes)

@@ -146,7 +146,7 @@ func (f *Fabric) Refusal() error {
 func (f *Fabric) Counters() Counters {
 	links := f.budget.taken()
 	return Counters{
-		Device: f.deviceName, Window: f.budget.shape.receives, Links: links,
+		Device: f.deviceName, Window: f.budget.shape.receives, Links: links, LinkBytes: f.budget.shape.pinnedBytes(),
 		UsedBytes: int64(links) * f.budget.shape.pinnedBytes(), BudgetBytes: f.budget.totalBytes,
 		MessagesSent: f.sent.Load(), MessagesReceived: f.received.Load(),
 		BudgetRefusals: f.budgetRefusals.Load(), RNRErrors: f.rnrErrors.Load(),

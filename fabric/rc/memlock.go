@@ -2,7 +2,13 @@
 
 package rc
 
-import "golang.org/x/sys/unix"
+import (
+	"math"
+
+	"golang.org/x/sys/unix"
+)
+
+const noMemlockLimit = math.MaxInt64
 
 // memlockLimit returns RLIMIT_MEMLOCK.
 func memlockLimit() int64 {

@@ -44,9 +44,10 @@ type half struct {
 // open posts every receive. Call close even if it fails.
 func (q *queue) open(id cmID, s shape, serial uintptr) error {
 	var err error
-	q.region, err = unix.Mmap(-1, 0, s.regionBytes(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	regionBytes := (s.receives + s.sends) * s.slotBytes
+	q.region, err = unix.Mmap(-1, 0, regionBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	if err != nil {
-		return fmt.Errorf("map %d bytes: %w", s.regionBytes(), err)
+		return fmt.Errorf("map %d bytes: %w", regionBytes, err)
 	}
 	// After a fork, copy-on-write would part us from the pages that the NIC uses.
 	if err := unix.Madvise(q.region, unix.MADV_DONTFORK); err != nil {

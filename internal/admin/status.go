@@ -26,6 +26,8 @@ type Status struct {
 	Seeds      List[Seed]      `json:"seeds"`
 	Clients    List[Client]    `json:"clients"`
 	Forwards   List[Forward]   `json:"forwards"`
+	// RC is left out if this boot has never had an RDMA device.
+	RC *RC `json:"rc,omitempty"`
 }
 
 // List is a slice that is never null in JSON, so that scripts can iterate it.
