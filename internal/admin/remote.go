@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/seamgate/seamgate/fabric/shm"
 	"github.com/seamgate/seamgate/internal/rundir"
 )
 
@@ -62,7 +63,11 @@ func request[Result any](ctx context.Context, r Remote, method, path string) (Re
 }
 
 func (r Remote) dial(ctx context.Context, _, _ string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "unix", rundir.AdminSocket(r.Dir))
+	conn, err := shm.DialSocket(ctx, rundir.AdminSocket(r.Dir))
+	if err != nil {
+		return nil, err
+	}
+	return conn, nil
 }
 
 func (r Remote) explain(err error) error {
