@@ -51,6 +51,8 @@ func (s *Settings) table() []setting {
 		{"rc-retry-count", one(&s.RCRetryCount, parseInt), "RC sends again `N` times after an ACK timeout, 0 to 7"},
 		{"rc-ack-timeout", one(&s.RCAckTimeout, parseInt), "RC waits 4.096 µs times 2 to the power `N` for an ACK, 1 to 31"},
 		{"rc-rnr-retries", one(&s.RCRNRRetries, parseInt), "RC sends again `N` times to a receiver that is not ready, 0 to 7; 7 is for ever"},
+		{"rc-budget", one(&s.RCBudgetBytes, ParseSize), "`SIZE` of the pinned memory of all RC links; 0 is an eighth of --memory"},
+		{"rc-window", one(&s.RCWindow, parseInt), "`N` receives are posted on each RC link; 0 fits them to the budget"},
 		{"log-level", one(&s.LogLevel, parseLevel), "least `LEVEL` that is logged: debug, info, warn or error"},
 		{"log-format", one(&s.LogFormat, parseLogFormat), "`FORMAT` of the log: console or json"},
 	}

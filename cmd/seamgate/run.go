@@ -1,0 +1,79 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/seamgate/seamgate/gateway"
+	"github.com/seamgate/seamgate/internal/settings"
+)
+
+func runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run a gateway in the foreground",
+		Long: `Run a gateway in the foreground. On SIGTERM or SIGINT it leaves the cluster and exits 0.
+
+Each setting is also a key in the file given with --config, and a variable:
+--resume-window is SEAMGATE_RESUME_WINDOW. Flags win, then variables, then the file.`,
+		Example: `  seamgate run --name a --dir /tmp/a --expose redis=127.0.0.1:6379
+  seamgate run --name b --dir /tmp/b --listen 127.0.0.1:7471 --join 127.0.0.1:7470 \
+      --forward 127.0.0.1:6380=redis@a
+  seamgate run --config /etc/seamgate/seamgate.yaml --check`,
+		Args: noArguments,
+	}
+	cmd.Flags().SortFlags = false
+	check := cmd.Flags().Bool("check", false, "validate the configuration, and exit")
+	loader := settings.NewLoader(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		s, err := loader.Load(os.Environ())
+		log := newLogger(cmd.ErrOrStderr(), s.LogLevel, s.LogFormat)
+		for _, warning := range settings.Misspelt(os.Environ()) {
+			log.Warn(warning)
+		}
+		if err != nil {
+			return usageError{err}
+		}
+		if *check {
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "the configuration is valid")
+			return err
+		}
+		return runGateway(cmd, s.Config, log)
+	}
+	return cmd
+}
+
+func runGateway(cmd *cobra.Command, config gateway.Config, log *zap.Logger) error {
+	// Signals are caught before the start, so that an early one is a clean stop too.
+	ctx, stop := untilSignal(cmd)
+	defer stop()
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	// A log reader that goes away must not take the gateway with it.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	// Garbage counts toward --memory too. GOMEMLIMIT is the operator's own word on that.
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(config.MemoryBytes)
+	}
+	g, err := gateway.Start(config, log)
+	if err != nil {
+		return err
+	}
+	for {
+		select {
+		case <-hangups:
+			log.Warn("SIGHUP is ignored: restart the gateway to change its settings")
+		case <-ctx.Done():
+			return g.Close()
+		case <-g.Done():
+			return g.Close()
+		}
+	}
+}

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/seamgate/seamgate/internal/admin"
+	"github.com/seamgate/seamgate/internal/ident"
+)
+
+func waitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "wait",
+		Short: "Wait until the gateway is ready, with its peers and services",
+		Long: `Wait until the gateway is ready: the gate between two nodes of a roll.
+It keeps trying while no gateway runs, and on failure says what is still missing.`,
+		Example: `  seamgate wait
+  seamgate wait --members 5 --services blocks,index --timeout 2m`,
+		Args: noArguments,
+	}
+	var gate admin.Gate
+	cmd.Flags().IntVar(&gate.Members, "members", 0, "at least `N` nodes, this one included, are alive with no problem")
+	cmd.Flags().StringSliceVar(&gate.Services, "services", nil, "the services `A,B` are attached or exposed")
+	timeout := timeoutFlag(cmd, time.Minute)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if gate.Members < 0 {
+			return usagef("--members must not be negative")
+		}
+		for i, service := range gate.Services {
+			gate.Services[i] = strings.TrimSpace(service)
+			if err := ident.CheckName("service", gate.Services[i]); err != nil {
+				return usagef("--services takes names of services on this node: %w", err)
+			}
+		}
+		ctx, cancel := timeout.limit(cmd.Context())
+		defer cancel()
+		_, err := remote(cmd).Wait(ctx, gate.Check)
+		if err != nil && ctx.Err() != nil {
+			return fmt.Errorf("timed out after %s: %w", timeout, err)
+		}
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,81 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+)
+
+const pollInterval = 20 * time.Millisecond
+
+// Gate is what `seamgate wait` waits for, beside a gateway that answers.
+type Gate struct {
+	// Members is how many nodes, this one included, must be alive with no problem.
+	Members  int
+	Services []string
+}
+
+// Check says what s still lacks.
+func (g Gate) Check(s Status) error {
+	var lacks []error
+	var usable, obstacles []string
+	for _, m := range s.Members {
+		switch {
+		case m.State != Alive:
+			obstacles = append(obstacles, m.Node+": "+m.State)
+		case m.Problem != "":
+			obstacles = append(obstacles, m.Node+": "+m.Problem)
+		default:
+			usable = append(usable, m.Node)
+		}
+	}
+	if len(usable) < g.Members {
+		for _, r := range s.Refused {
+			obstacles = append(obstacles, r.Address+": "+r.Problem)
+		}
+		for _, seed := range s.Seeds {
+			if seed.Problem != "" {
+				obstacles = append(obstacles, "seed "+seed.Address+": "+seed.Problem)
+			}
+		}
+		lacks = append(lacks, fmt.Errorf("%d of %d members are alive with no problem (%s)", len(usable), g.Members, strings.Join(usable, ", ")))
+		for _, obstacle := range obstacles {
+			lacks = append(lacks, errors.New("  "+obstacle))
+		}
+	}
+	for _, service := range g.Services {
+		if !slices.Contains(s.Services, service) {
+			lacks = append(lacks, fmt.Errorf("service %s is not attached", service))
+		}
+	}
+	return errors.Join(lacks...)
+}
+
+// Wait returns the first status that passes check, and keeps asking while no
+// gateway runs. When ctx ends, the error says what was still missing.
+func (r Remote) Wait(ctx context.Context, check func(Status) error) (Status, error) {
+	var missing error
+	for {
+		status, err := r.Status(ctx)
+		switch {
+		case err == nil:
+			if missing = check(status); missing == nil {
+				return status, nil
+			}
+		case errors.Is(err, fs.ErrPermission):
+			return Status{}, err
+		case ctx.Err() == nil || missing == nil:
+			// A request that ctx cut short says less than the one before it.
+			missing = err
+		}
+		select {
+		case <-ctx.Done():
+			return Status{}, missing
+		case <-time.After(pollInterval):
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package bench
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// finishTime is how long calls may take beyond the end of the run.
+const finishTime = 30 * time.Second
+
+// Caller is what a run needs of the client library.
+type Caller interface {
+	Call(ctx context.Context, target string, req []byte) ([]byte, error)
+}
+
+// Options shape a run.
+type Options struct {
+	Target    string
+	SizeBytes int
+	Inflight  int
+	Duration  time.Duration
+}
+
+// Result is what `seamgate bench --json` prints. Calls and the times count only
+// calls that were answered with their own request.
+type Result struct {
+	Calls          int64   `json:"calls"`
+	Errors         int64   `json:"errors"`
+	CallsPerSecond float64 `json:"calls_per_second"`
+	P50Micros      float64 `json:"p50_us"`
+	P99Micros      float64 `json:"p99_us"`
+	MaxMicros      float64 `json:"max_us"`
+}
+
+// Run calls the target until the duration is over or ctx ends, and lets the
+// calls under way finish. The error is one of those that Result counts.
+func Run(ctx context.Context, caller Caller, options Options) (Result, error) {
+	// The first call makes the link and the channel, so it is not measured.
+	if err := newWorker(caller, options).call(ctx); err != nil {
+		return Result{Errors: 1}, err
+	}
+	workers := make([]*worker, options.Inflight)
+	for i := range workers {
+		workers[i] = newWorker(caller, options)
+	}
+
+	running, stop := context.WithTimeout(ctx, options.Duration)
+	defer stop()
+	calls, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	defer time.AfterFunc(options.Duration+finishTime, abandon).Stop()
+	var times histogram
+	var group sync.WaitGroup
+	start := time.Now()
+	for _, w := range workers {
+		group.Go(func() { w.run(running, calls, &times) })
+	}
+	group.Wait()
+
+	result := Result{
+		Calls:          times.count(),
+		CallsPerSecond: float64(times.count()) / time.Since(start).Seconds(),
+		P50Micros:      micros(times.quantile(0.5)),
+		P99Micros:      micros(times.quantile(0.99)),
+		MaxMicros:      micros(times.quantile(1)),
+	}
+	var failure error
+	for _, w := range workers {
+		result.Errors += w.errors
+		failure = cmp.Or(failure, w.firstError)
+	}
+	return result, failure
+}
+
+func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
+
+type worker struct {
+	caller     Caller
+	target     string
+	request    []byte
+	number     uint64
+	errors     int64
+	firstError error
+}
+
+func newWorker(caller Caller, options Options) *worker {
+	w := &worker{caller: caller, target: options.Target, request: make([]byte, options.SizeBytes)}
+	_, _ = rand.Read(w.request) // documented never to fail
+	return w
+}
+
+func (w *worker) run(running, calls context.Context, times *histogram) {
+	for running.Err() == nil {
+		start := time.Now()
+		if err := w.call(calls); err != nil {
+			w.errors++
+			w.firstError = cmp.Or(w.firstError, err)
+		} else {
+			times.record(time.Since(start))
+		}
+	}
+}
+
+// call numbers the request, so that the reply to an earlier one does not pass.
+func (w *worker) call(ctx context.Context) error {
+	var stamp [8]byte
+	w.number++
+	binary.LittleEndian.PutUint64(stamp[:], w.number)
+	copy(w.request, stamp[:])
+	reply, err := w.caller.Call(ctx, w.target, w.request)
+	if err == nil && !bytes.Equal(reply, w.request) {
+		return fmt.Errorf("the reply from %s differs from the request: bench needs a service like `seamgate serve --echo`", w.target)
+	}
+	return err
+}

@@ -1,0 +1,165 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/seamgate/seamgate/client"
+	"github.com/seamgate/seamgate/internal/admin"
+	"github.com/seamgate/seamgate/internal/load"
+	"github.com/seamgate/seamgate/negotiate"
+)
+
+const (
+	serviceName = "load"
+	// rest keeps the load within what a small laptop carries with ease.
+	rest         = 2 * time.Millisecond
+	pollInterval = 10 * time.Millisecond
+)
+
+type cluster struct {
+	executable string
+	scratch    *scratch
+	nodes      []*node
+	// abandonLoad fails the operations that are under way.
+	abandonLoad context.CancelFunc
+}
+
+// newCluster returns three nodes that are not started. The third keeps to TCP,
+// as one on another host would, so that both transports are on show.
+func newCluster(executable string, wire negotiate.Range) (*cluster, error) {
+	scratch, err := newScratch(executable)
+	if err != nil {
+		return nil, err
+	}
+	c := &cluster{executable: executable, scratch: scratch, abandonLoad: func() {}}
+	c.nodes = []*node{{name: "a", transports: "shm,tcp"}, {name: "b", transports: "shm,tcp"}, {name: "c", transports: "tcp"}}
+	for _, n := range c.nodes {
+		n.wire, n.dir = wire, filepath.Join(scratch.dir, n.name)
+	}
+	return c, nil
+}
+
+// startAll starts the gateways, their services, and a load between all pairs.
+func (c *cluster) startAll(ctx context.Context) (err error) {
+	for _, n := range c.nodes {
+		if err := c.start(ctx, n); err != nil {
+			return err
+		}
+		if n.client, err = client.Attach(ctx, n.dir); err != nil {
+			return err
+		}
+		if err := n.client.Handle(serviceName, n.service.Handle); err != nil {
+			return err
+		}
+	}
+	for _, n := range c.nodes {
+		if err := n.await(ctx, admin.Gate{Members: len(c.nodes), Services: []string{serviceName}}.Check); err != nil {
+			return err
+		}
+	}
+	var loading context.Context
+	loading, c.abandonLoad = context.WithCancel(context.WithoutCancel(ctx))
+	for _, n := range c.nodes {
+		var targets []string
+		for _, peer := range c.peers(n) {
+			targets = append(targets, serviceName+"@"+peer.name)
+		}
+		n.senders = load.Start(loading, n.client, load.Options{Name: n.name, Targets: targets, Rest: rest})
+	}
+	return nil
+}
+
+func (c *cluster) peers(n *node) []*node {
+	return slices.DeleteFunc(slices.Clone(c.nodes), func(other *node) bool { return other == n })
+}
+
+// awaitLinks waits until each gateway has a link to the present boot of each
+// other one, on the highest wire version that the two share.
+func (c *cluster) awaitLinks(ctx context.Context) error {
+	for _, n := range c.nodes {
+		err := n.await(ctx, func(s admin.Status) error {
+			for _, peer := range c.peers(n) {
+				wire := int(min(n.wire.Max, peer.wire.Max))
+				if !slices.ContainsFunc(s.Links, func(l admin.Link) bool { return l.Boot == peer.status.Boot && l.Wire == wire }) {
+					return fmt.Errorf("it has no link to %s on wire %d", peer.name, wire)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitProgress waits until each sender has had calls and one-way messages
+// confirmed by each of its targets, or an operation has failed.
+func (c *cluster) awaitProgress(ctx context.Context) error {
+	for _, n := range c.nodes {
+		for target, before := range n.senders.Report() {
+			for {
+				now := n.senders.Report()[target]
+				if now.Errors > 0 || now.Calls > before.Calls && now.Messages > before.Messages {
+					break
+				}
+				if err := sleep(ctx, pollInterval); err != nil {
+					return n.failure(fmt.Errorf("the load toward %s stands still: %w", target, err))
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (c *cluster) reports() []load.Report {
+	var reports []load.Report
+	for _, n := range c.nodes {
+		reports = append(reports, n.report())
+	}
+	return reports
+}
+
+// stopLoad lets the operations under way finish, unless ctx ends first.
+func (c *cluster) stopLoad(ctx context.Context) {
+	defer context.AfterFunc(ctx, c.abandonLoad)()
+	for _, n := range c.nodes {
+		if n.senders != nil {
+			n.senders.Stop()
+		}
+	}
+}
+
+// close ends whatever has been started, and removes the directory.
+func (c *cluster) close() error {
+	c.abandonLoad()
+	c.stopLoad(context.Background())
+	var closing sync.WaitGroup
+	for _, n := range c.nodes {
+		if n.client != nil {
+			closing.Go(func() { _ = n.client.Close() }) // losses are in the reports already
+		}
+	}
+	closing.Wait()
+	for _, n := range c.nodes {
+		if n.process != nil {
+			_ = n.process.Process.Kill() // fails only if it has ended
+			<-n.exited
+		}
+	}
+	return c.scratch.remove()
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

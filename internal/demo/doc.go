@@ -1,0 +1,9 @@
+// Package demo rolls a cluster of real gateway processes under a checked load,
+// and tells the story as it goes.
+//
+// The gateways are children that run this same executable, each with a
+// goroutine that waits for it. The services and their senders live in this
+// process, each attached to its gateway through the client library.
+//
+// It must not import gateway: it drives gateways as an operator would.
+package demo

@@ -1,0 +1,103 @@
+package display
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/seamgate/seamgate/internal/admin"
+)
+
+const shortIDDigits = 8
+
+// Status writes all of s: a summary, then a table for each list that has rows.
+func Status(w io.Writer, s admin.Status) {
+	line := func(label, text string) { fmt.Fprintf(w, "%-11s %s\n", label, Text(text)) }
+	line("node", fmt.Sprintf("%s in cluster %s, at %s (boot %s, pid %d)", s.Node, s.Cluster, s.Listen, short(s.Boot), s.PID))
+	line("release", fmt.Sprintf("%s, wire %s to peers and %s to services", s.Release, wire(s.Wire), wire(s.LocalWire)))
+	line("roll", progress(s))
+	if text := retirement(s); text != "" {
+		line("", text)
+	}
+	label := "transports"
+	for _, t := range s.Transports {
+		if t.Available {
+			line(label, t.Name)
+		} else {
+			line(label, t.Name+" is off: "+t.Reason)
+		}
+		label = ""
+	}
+	if len(s.Services) == 0 {
+		line("services", "none")
+	} else {
+		line("services", strings.Join(s.Services, ", "))
+	}
+	for _, table := range []func(admin.Status) *Table{members, links, refused, failingSeeds, clients, forwards} {
+		table(s).Write(w, "")
+	}
+}
+
+func members(s admin.Status) *Table {
+	t := NewTable("MEMBER", "STATE", "RELEASE", "WIRE", "ADDRESS", "BOOT", "PROBLEM")
+	for _, m := range s.Members {
+		t.Add(m.Node, m.State, m.Release, wire(m.Wire), m.Address, short(m.Boot), m.Problem)
+	}
+	return t
+}
+
+func links(s admin.Status) *Table {
+	t := NewTable("LINK TO", "TRANSPORT", "WIRE", "ENCRYPTED", "WHY NO BETTER TRANSPORT")
+	for _, l := range s.Links {
+		encrypted := "no"
+		if l.Encrypted {
+			encrypted = "yes"
+		}
+		t.Add(l.Node, l.Transport, strconv.Itoa(l.Wire), encrypted, l.Reason)
+	}
+	return t
+}
+
+func refused(s admin.Status) *Table {
+	t := NewTable("REFUSED", "ADDRESS", "PROBLEM")
+	for _, r := range s.Refused {
+		t.Add(r.Node, r.Address, r.Problem)
+	}
+	return t
+}
+
+func failingSeeds(s admin.Status) *Table {
+	t := NewTable("SEED", "PROBLEM")
+	for _, seed := range s.Seeds {
+		if seed.Problem != "" {
+			t.Add(seed.Address, seed.Problem)
+		}
+	}
+	return t
+}
+
+func clients(s admin.Status) *Table {
+	t := NewTable("CLIENT", "PID", "RELEASE", "WIRE", "SERVICES")
+	for _, c := range s.Clients {
+		t.Add(short(c.Instance), strconv.Itoa(c.PID), c.Release, strconv.Itoa(c.Wire), strings.Join(c.Services, ", "))
+	}
+	return t
+}
+
+func forwards(s admin.Status) *Table {
+	t := NewTable("FORWARD", "TARGET", "CONNECTIONS")
+	for _, f := range s.Forwards {
+		t.Add(f.Address, f.Target, strconv.Itoa(f.Connections))
+	}
+	return t
+}
+
+func short(id string) string { return id[:min(len(id), shortIDDigits)] }
+
+func wire(r admin.WireRange) string {
+	if r.Min == r.Max {
+		return strconv.Itoa(r.Min)
+	}
+	return fmt.Sprintf("%d-%d", r.Min, r.Max)
+}
