@@ -18,7 +18,10 @@ import (
 	"github.com/seamgate/seamgate/internal/testbed"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// memberlist leaves a probe to run out after its shutdown.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
+}
 
 func pattern(size int) []byte {
 	p := make([]byte, size)

@@ -110,7 +110,7 @@ func prepare(cfg Config, log *zap.Logger) (*Gateway, error) {
 		}
 		g.keys.Store(keys)
 	}
-	g.queues.LimitBytes = g.memory.queueBytes
+	g.queues.LimitBytes, g.queues.FloorBytes = g.memory.queueBytes, queueFloorBytes
 	g.relay = relay.New(g.route, g.uptime, g.memory.maxPaths)
 	g.life, g.end = context.WithCancel(context.Background())
 	return g, nil

@@ -6,13 +6,14 @@ import (
 	"github.com/seamgate/seamgate/fabric"
 	"github.com/seamgate/seamgate/fabric/shm"
 	"github.com/seamgate/seamgate/fabric/tcp"
-	"github.com/seamgate/seamgate/internal/link"
 	"github.com/seamgate/seamgate/negotiate"
 )
 
 const (
 	// pathBytes is about what the relay holds for one path.
 	pathBytes = 512
+	// queueFloorBytes is what any link may queue, however full the others are.
+	queueFloorBytes = 128 << 10
 	// smallBufferBytes sizes the links that are made when memory is short.
 	smallBufferBytes = 64 << 10
 )
@@ -37,7 +38,7 @@ type rawLink struct {
 	bufferBytes int
 }
 
-func (r rawLink) costBytes() int64 { return int64(r.bufferBytes + link.QueueFloorBytes) }
+func (r rawLink) costBytes() int64 { return int64(r.bufferBytes + queueFloorBytes) }
 
 func (r rawLink) discard() {
 	_ = r.Close() // nothing is left to do about a failure

@@ -8,8 +8,6 @@ import (
 )
 
 const (
-	// QueueFloorBytes is what a link may queue however little of the budget is left.
-	QueueFloorBytes = 128 << 10
 	// maxControlBytes is the space of Detach and link-level frames, which are
 	// never shed. A link that fills it is closed.
 	maxControlBytes = 8 << 20
@@ -23,7 +21,10 @@ const (
 // Budget is the memory that the queues of a gateway's links share.
 type Budget struct {
 	LimitBytes int64
-	usedBytes  atomic.Int64
+	// FloorBytes is what each link may queue however little of the limit is left.
+	FloorBytes int
+
+	usedBytes atomic.Int64
 }
 
 // UsedBytes returns how much is queued on all links.
@@ -62,7 +63,7 @@ func (q *queue) charge(bytes int) {
 // however many links are stuck, some of it is free for one that is not.
 func (q *queue) allowanceBytes() int {
 	free := int(q.budget.LimitBytes-q.budget.usedBytes.Load()) + q.bytes
-	return QueueFloorBytes + max(free, 0)/3
+	return q.budget.FloorBytes + max(free, 0)/3
 }
 
 func (q *queue) push(f *compat.Frame) Pressure {

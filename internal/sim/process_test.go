@@ -1,0 +1,116 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/seamgate/seamgate/internal/channel"
+	"github.com/seamgate/seamgate/internal/endpoint"
+	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/record"
+	"github.com/seamgate/seamgate/internal/relay"
+)
+
+// process is a service that also calls the others. It implements endpoint.Clock.
+type process struct {
+	world    *world
+	home     int // its gateway
+	target   ident.Target
+	endpoint *endpoint.Endpoint
+	quota    channel.Quota
+	end      *end // nil while detached
+	killed   bool
+
+	wakeAt time.Duration
+	tick   func()
+
+	service *record.Service
+	running []*record.Job
+	routes  map[ident.Target]*route
+}
+
+type route struct {
+	caller *record.Caller
+	sender *record.Sender
+	// taken holds the messages that no Flush has accounted for.
+	taken    []*operation
+	lastRun  int // the number of the latest message handled
+	flushing bool
+}
+
+func (w *world) spawn(home int, target ident.Target) *process {
+	p := &process{world: w, home: home, target: target, routes: make(map[ident.Target]*route)}
+	// The small quota keeps every window at its floor.
+	p.quota.LimitBytes = pick(w, 512<<10, 64<<20)
+	p.endpoint = endpoint.New(endpoint.Config{
+		Instance: w.newID(), Node: target.Node, ResumeWindow: w.resumeWindow, Incoming: p.incoming, Clock: p, NewID: w.newID,
+	})
+	p.service = record.NewService(p.endpoint, func() {})
+	return p
+}
+
+func (p *process) Now() time.Duration { return p.world.now }
+
+func (p *process) Wake(at time.Duration, tick func()) { p.wakeAt, p.tick = at, tick }
+
+func (p *process) locked(do func()) {
+	p.endpoint.Lock()
+	defer p.endpoint.Unlock()
+	do()
+}
+
+func (p *process) incoming(terms channel.Terms) (endpoint.Acceptor, *channel.Quota, error) {
+	if terms.Kind == channel.Stream {
+		return p.world.newStream(p), &p.quota, nil
+	}
+	owner, err := p.service.Incoming(terms)
+	return owner, &p.quota, err
+}
+
+func (p *process) attach() {
+	g := p.world.gateways[p.home]
+	near, far := p.world.connect(nil, &g.budget)
+	g.locals[p] = g.add(far, "", func(port *relay.Port) {
+		if g.locals[p] == port {
+			delete(g.locals, p)
+		}
+	})
+	p.end = near
+	p.locked(func() {
+		attachment := p.endpoint.Attach(near.link)
+		near.handler = attachment
+		near.gone = func() {
+			p.end = nil
+			p.locked(func() { attachment.Detach("the link was cut") })
+		}
+	})
+	g.relay.Retry()
+}
+
+func (p *process) routeTo(target ident.Target) *route {
+	if p.routes[target] == nil {
+		p.routes[target] = &route{caller: record.NewCaller(p.endpoint, target, &p.quota), sender: record.NewSender(p.endpoint, target, &p.quota)}
+	}
+	return p.routes[target]
+}
+
+// work starts or finishes a handler, and reports whether there was one.
+func (p *process) work() (worked bool) {
+	p.locked(func() {
+		if len(p.running) == 0 || p.world.rng.IntN(2) == 0 {
+			if job := p.service.Next(); job != nil {
+				for m := job; m != nil; m = m.More {
+					p.world.ran(m.Body)
+				}
+				p.running, worked = append(p.running, job), true
+				return
+			}
+		}
+		if last := len(p.running) - 1; last >= 0 {
+			i := p.world.rng.IntN(last + 1)
+			job := p.running[i]
+			p.running[i], p.running, worked = p.running[last], p.running[:last], true
+			p.service.Finish(job, p.world.operationOf(job.Body).reply, nil)
+		}
+	})
+	return worked
+}

@@ -1,0 +1,94 @@
+package sim
+
+import (
+	"errors"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"testing"
+
+	"github.com/seamgate/seamgate/compat"
+	"github.com/seamgate/seamgate/internal/record"
+	"github.com/seamgate/seamgate/negotiate"
+)
+
+const defaultRuns = 1000
+
+// coverage shows that the faults did bite.
+type coverage struct {
+	versions                         map[compat.Version]bool
+	resumes, sheds                   uint64
+	succeeded, notDelivered, unknown int
+}
+
+func newCoverage() *coverage { return &coverage{versions: make(map[compat.Version]bool)} }
+
+func (c *coverage) count(g *gateway) {
+	c.resumes += g.relay.Stats().Resumes
+	c.sheds += g.relay.Stats().Sheds
+}
+
+func (c *coverage) note(op *operation) {
+	switch {
+	case !op.done || errors.Is(op.err, errCancelled):
+	case op.err == nil:
+		c.succeeded++
+	case errors.Is(op.err, record.ErrNotDelivered):
+		c.notDelivered++
+	default:
+		c.unknown++
+	}
+}
+
+func setting(t *testing.T, name string) (uint64, bool) {
+	text, set := os.LookupEnv(name)
+	value, err := strconv.ParseUint(text, 10, 64)
+	if set && err != nil {
+		t.Fatalf("%s: %v", name, err)
+	}
+	return value, set
+}
+
+// simulate returns nil if it only replayed one seed.
+func simulate(t *testing.T, harsh bool) *coverage {
+	t.Parallel()
+	seen := newCoverage()
+	if seed, set := setting(t, "SEAMGATE_SEED"); set {
+		run(t, seed, harsh, seen)
+		return nil
+	}
+	runs, set := setting(t, "SEAMGATE_RUNS")
+	if !set {
+		runs = defaultRuns
+	}
+	first := uint64(rand.Uint32())
+	t.Logf("%d seeds from %d", runs, first)
+	for i := range runs {
+		run(t, first+i, harsh, seen)
+	}
+	t.Logf("%+v", *seen)
+	if seen.resumes == 0 || seen.sheds == 0 || seen.succeeded == 0 || len(seen.versions) != len(negotiate.Adapters()) {
+		t.Error("the runs did not cover resumes, shedding and every wire version")
+	}
+	return seen
+}
+
+func TestWhileAPathReturnsEverythingArrivesOnceAndInOrder(t *testing.T) {
+	if seen := simulate(t, false); seen != nil && seen.notDelivered+seen.unknown > 0 {
+		t.Error("operations failed")
+	}
+}
+
+func TestOtherwiseEveryOperationEndsWithAnErrorThatIsTrue(t *testing.T) {
+	if seen := simulate(t, true); seen != nil && (seen.notDelivered == 0 || seen.unknown == 0) {
+		t.Error("the runs did not cover both kinds of error")
+	}
+}
+
+func TestASeedReplays(t *testing.T) {
+	for seed := range uint64(20) {
+		if first, second := run(t, seed, true, newCoverage()), run(t, seed, true, newCoverage()); first.trace != second.trace {
+			t.Fatalf("seed %d ran in two ways", seed)
+		}
+	}
+}

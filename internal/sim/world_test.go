@@ -1,0 +1,221 @@
+package sim
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/seamgate/seamgate/internal/channel"
+	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/record"
+)
+
+const faultySteps = 250
+
+// world is two gateways and three processes.
+type world struct {
+	t    *testing.T
+	seed uint64
+	rng  *rand.Rand
+	// In a harsh world processes die, and outages outlast the resume window.
+	harsh        bool
+	resumeWindow time.Duration
+	largestBytes int
+	now          time.Duration
+	trace        uint64 // a digest of the messages sent
+	seen         *coverage
+
+	gateways   [2]*gateway
+	processes  []*process
+	ends       []*end
+	operations []*operation
+	streams    []*stream
+}
+
+func pick[T any](w *world, choices ...T) T { return choices[w.rng.IntN(len(choices))] }
+
+func (w *world) check(holds bool, format string, args ...any) { // any: as for fmt
+	if !holds {
+		w.t.Helper()
+		w.t.Fatalf("SEAMGATE_SEED=%d, at %v: %s", w.seed, w.now, fmt.Sprintf(format, args...))
+	}
+}
+
+func (w *world) time() time.Duration { return w.now }
+
+func (w *world) newID() (id ident.ID) {
+	binary.LittleEndian.PutUint64(id[:], w.rng.Uint64()|1)
+	return id
+}
+
+func run(t *testing.T, seed uint64, harsh bool, seen *coverage) *world {
+	w := &world{t: t, seed: seed, rng: rand.New(rand.NewPCG(seed, 0)), harsh: harsh, resumeWindow: time.Minute, seen: seen}
+	if harsh {
+		w.resumeWindow = 2 * time.Second
+	}
+	w.largestBytes = pick(w, 40<<10, 40<<10, 40<<10, 400<<10)
+	w.gateways = [2]*gateway{w.boot("a"), w.boot("b")}
+	for i := range 3 {
+		w.processes = append(w.processes, w.spawn(i%2, ident.Target{Service: fmt.Sprint("s", i), Node: w.gateways[i%2].node}))
+	}
+	w.mend()
+	faultOdds := pick(w, 15, 60, 1000)
+	for range faultySteps {
+		if w.rng.IntN(faultOdds) == 0 {
+			w.fault()
+		}
+		w.act()
+	}
+	w.converge()
+	w.judge()
+	return w
+}
+
+func (w *world) fault() {
+	switch roll := w.rng.IntN(10); {
+	case roll < 5:
+		pick(w, w.ends...).sever()
+	case roll < 7:
+		w.restart(w.rng.IntN(2))
+	case roll < 8:
+		w.linkGateways()
+	case !w.harsh:
+	case roll < 9:
+		for range 12 {
+			w.pass(w.resumeWindow / 8)
+		}
+	default:
+		i := w.rng.IntN(len(w.processes))
+		old := w.processes[i]
+		if old.killed = true; old.end != nil {
+			old.end.die()
+		}
+		w.processes[i] = w.spawn(old.home, old.target)
+	}
+}
+
+func (w *world) act() {
+	p := pick(w, w.processes...)
+	switch roll := w.rng.IntN(100); {
+	case roll < 20:
+		p.locked(func() { w.request(p, pick(w, w.processes...).target) })
+	case roll < 22 && len(w.operations) > 0:
+		if op := pick(w, w.operations...); op.cancel != nil && !op.from.killed {
+			op.from.locked(func() { op.cancel(errCancelled) })
+		}
+	case roll < 32:
+		p.work()
+	case roll < 40 && len(w.streams) > 0:
+		pick(w, w.streams...).work()
+	case roll < 45:
+		w.pass(time.Duration(w.rng.IntN(100)) * time.Millisecond)
+	case roll < 52:
+		w.mend()
+	default:
+		for range 4 {
+			pick(w, w.ends...).step()
+		}
+	}
+}
+
+func (w *world) request(p *process, target ident.Target) {
+	switch r, roll := p.routeTo(target), w.rng.IntN(20); {
+	case roll < 8:
+		w.call(p, r)
+	case roll < 17:
+		w.send(p, r)
+	case roll < 19:
+		w.flush(r)
+	default:
+		s := w.newStream(p)
+		s.conn, _ = p.endpoint.Open(channel.Terms{Target: target, Kind: channel.Stream}, &p.quota, s)
+	}
+}
+
+// mend makes the links that are known to be missing.
+func (w *world) mend() {
+	for _, p := range w.processes {
+		if p.end == nil {
+			p.attach()
+		}
+	}
+	if w.gateways[0].peer == nil || w.gateways[1].peer == nil {
+		w.linkGateways()
+	}
+	w.ends = slices.DeleteFunc(w.ends, func(e *end) bool { return e.dead })
+}
+
+func (w *world) pass(d time.Duration) {
+	w.now += d
+	for _, p := range w.processes {
+		if tick := p.tick; tick != nil && p.wakeAt <= w.now {
+			p.tick = nil
+			tick()
+		}
+	}
+	for _, g := range w.gateways {
+		g.relay.Retry()
+	}
+}
+
+// quiesce runs everything until nothing moves without time passing.
+func (w *world) quiesce() {
+	for rounds, moved := 0, true; moved; rounds++ {
+		w.check(rounds < 100_000, "messages go round for ever")
+		w.mend()
+		moved = false
+		for _, e := range w.ends {
+			moved = e.step() || moved
+		}
+		for _, p := range w.processes {
+			moved = p.work() || moved
+		}
+		for _, s := range w.streams {
+			moved = s.work() || moved
+		}
+	}
+}
+
+// converge heals everything, and requires that all work then ends.
+func (w *world) converge() {
+	for deadline := w.now + 30*time.Second; ; w.pass(50 * time.Millisecond) {
+		w.quiesce()
+		for _, p := range w.processes {
+			for _, other := range w.processes {
+				if r := p.routeTo(other.target); len(r.taken) > 0 {
+					p.locked(func() { w.flush(r) })
+				}
+			}
+		}
+		waiting := slices.IndexFunc(w.operations, func(op *operation) bool { return !op.done && !op.from.killed })
+		open := slices.IndexFunc(w.streams, func(s *stream) bool { return !s.over && s.conn != nil && !s.process.killed })
+		if waiting < 0 && open < 0 {
+			return
+		}
+		w.check(w.now < deadline, "after the faults, operation %d or stream %d waits for ever", waiting, open)
+	}
+}
+
+// judge lets stragglers arrive and idle channels close, and checks what is left.
+func (w *world) judge() {
+	for range 8 {
+		w.quiesce()
+		w.pass(time.Minute)
+	}
+	w.quiesce()
+	for _, op := range w.operations {
+		w.check(op.runs == 0 || !errors.Is(op.err, record.ErrNotDelivered), "operation %d ran, but was said to be %v", op.number, op.err)
+		w.seen.note(op)
+	}
+	for _, p := range w.processes {
+		w.check(p.quota.UsedBytes() == 0, "%s still holds %d bytes for channels", p.target, p.quota.UsedBytes())
+	}
+	for _, g := range w.gateways {
+		w.check(g.relay.Stats().Paths == 0 && g.budget.UsedBytes() == 0, "gateway %s still holds %+v", g.node, g.relay.Stats())
+		w.seen.count(g)
+	}
+}
