@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"errors"
 	"io"
 	"net"
 	"sync"
@@ -182,7 +183,7 @@ func (p *Proxy) finish(c *pair, to *net.TCPConn, err error, cut bool) {
 	}
 	if cut {
 		p.cuts++
-	} else if err == io.EOF {
+	} else if errors.Is(err, io.EOF) {
 		_ = to.CloseWrite()
 		return
 	}
