@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"time"
 
@@ -15,7 +16,9 @@ import (
 	"github.com/seamgate/seamgate/internal/settings"
 )
 
-func runDir(cmd *cobra.Command) string { return cmd.Flag("dir").Value.String() }
+func runDir(cmd *cobra.Command) string {
+	return settings.Dir(cmd.Flag("dir").Value.String(), os.Environ())
+}
 
 func remote(cmd *cobra.Command) admin.Remote { return admin.Remote{Dir: runDir(cmd)} }
 

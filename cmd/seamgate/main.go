@@ -35,7 +35,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.PersistentFlags().String("dir", settings.Dir(os.Environ()), "the gateway's run directory `DIR`; also SEAMGATE_DIR")
+	root.PersistentFlags().String("dir", settings.Dir("", os.Environ()), "the gateway's run directory `DIR`; also SEAMGATE_DIR")
 	root.AddCommand(
 		runCommand(), waitCommand(), statusCommand(),
 		serveCommand(), callCommand(), sendCommand(), benchCommand(),

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// finishTime is how long calls may take beyond the end of the run.
+// finishTime is how long the first call may take, and others beyond the end of the run.
 const finishTime = 30 * time.Second
 
 // Caller is what a run needs of the client library.
@@ -42,7 +42,9 @@ type Result struct {
 // calls under way finish. The error is one of those that Result counts.
 func Run(ctx context.Context, caller Caller, options Options) (Result, error) {
 	// The first call makes the link and the channel, so it is not measured.
-	if err := newWorker(caller, options).call(ctx); err != nil {
+	warming, cancel := context.WithTimeout(ctx, finishTime)
+	defer cancel()
+	if err := newWorker(caller, options).call(warming); err != nil {
 		return Result{Errors: 1}, err
 	}
 	workers := make([]*worker, options.Inflight)

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/seamgate/seamgate/internal/rundir"
 )
 
 // Loader remembers the flags, so that it can read the other sources afresh.
@@ -111,7 +113,12 @@ func ownVariables(environ []string) map[string]string {
 	return variables
 }
 
-// Dir returns the run directory that environ names, or the default one.
-func Dir(environ []string) string {
-	return cmp.Or(ownVariables(environ)[variableFor("dir")], defaults().Dir)
+// Dir returns the run directory as Load would, for a command that has no other
+// setting. flag is the value of --dir, or empty.
+func Dir(flag string, environ []string) string {
+	dir := cmp.Or(flag, ownVariables(environ)[variableFor("dir")], rundir.Default())
+	if absolute, err := parsePath(dir); err == nil {
+		return absolute
+	}
+	return dir
 }

@@ -1,0 +1,77 @@
+package bench
+
+import (
+	"bytes"
+	"context"
+	"math"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+type service func(ctx context.Context, req []byte) ([]byte, error)
+
+func (s service) Call(ctx context.Context, _ string, req []byte) ([]byte, error) { return s(ctx, req) }
+
+var options = Options{Target: "echo", SizeBytes: 64, Inflight: 4, Duration: time.Second - time.Microsecond}
+
+func TestResultHasTheRateAndTheTimesOfTheCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		got, err := Run(t.Context(), service(func(_ context.Context, req []byte) ([]byte, error) {
+			time.Sleep(time.Millisecond)
+			return req, nil
+		}), options)
+		if want := (Result{Calls: 4000, CallsPerSecond: 4000, P50Micros: 1000, P99Micros: 1000, MaxMicros: 1000}); got != want || err != nil {
+			t.Errorf("got %+v, %v; want %+v", got, err, want)
+		}
+	})
+}
+
+func TestReplyToAnEarlierRequestIsAnError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		single := options
+		single.Inflight = 1
+		var previous []byte
+		calls := 0
+		got, err := Run(t.Context(), service(func(_ context.Context, req []byte) ([]byte, error) {
+			time.Sleep(time.Millisecond)
+			if calls++; calls != 10 {
+				previous = bytes.Clone(req)
+			}
+			return previous, nil
+		}), single)
+		if got.Errors != 1 || got.Calls != 999 || err == nil {
+			t.Errorf("got %+v, %v", got, err)
+		}
+	})
+}
+
+func TestRunEndsThoughTheServiceHangs(t *testing.T) {
+	for _, answered := range []int64{0, 1} {
+		synctest.Test(t, func(t *testing.T) {
+			var calls atomic.Int64
+			got, err := Run(t.Context(), service(func(ctx context.Context, req []byte) ([]byte, error) {
+				if calls.Add(1) > answered {
+					<-ctx.Done()
+				}
+				return req, ctx.Err()
+			}), options)
+			if got.Errors == 0 || got.Calls != 0 || err == nil {
+				t.Errorf("got %+v, %v", got, err)
+			}
+		})
+	}
+}
+
+func TestQuantilesErrByUnderOnePercent(t *testing.T) {
+	var h histogram
+	for i := range time.Duration(10000) {
+		h.record((i + 1) * time.Microsecond)
+	}
+	for _, q := range []float64{0.001, 0.5, 0.99, 1} {
+		if got, want := micros(h.quantile(q)), q*10000; math.Abs(got/want-1) >= 0.01 {
+			t.Errorf("quantile %v is %v µs, want %v", q, got, want)
+		}
+	}
+}
