@@ -14,6 +14,7 @@ var slips = []struct {
 	remedy string
 }{
 	{func(line string) bool { return !utf8.ValidString(line) }, "is not UTF-8: save the file as UTF-8"},
+	{regexp.MustCompile("^```").MatchString, "is a Markdown fence: remove it"},
 	{regexp.MustCompile(`^ *\t`).MatchString, "is indented with a tab: use spaces"},
 	{regexp.MustCompile(`^[^#]*\x{a0}`).MatchString, "holds a no-break space: use an ordinary one"},
 	{regexp.MustCompile(`^[^#"']*(\[[0-9A-Fa-f]*:[^\]]*\][:=]|: +[>!]=? *v?\d)`).MatchString, "has a value that starts with [, > or !: put it in quotes"},

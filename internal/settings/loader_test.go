@@ -136,6 +136,8 @@ func TestMistakeIsNamedWithItsLineAndRemedy(t *testing.T) {
 		"Name: a":                          `the nearest is "name"`,
 		"name: a\nname: b":                 "line 2: name is set on line 1 already",
 		"name: a\n---\nname: b":            "line 3: name is set on line 1 already",
+		"```yaml\nname: a\n```":            "line 1 is a Markdown fence",
+		"\nname: a b":                      "line 2: name: the node name",
 		"name=a":                           "key: value",
 		"name:a\ncluster: b":               "line 1 is not `key: value`",
 		"join:\n\t- a":                     "line 2 is indented with a tab",

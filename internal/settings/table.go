@@ -30,8 +30,8 @@ func defaults() Settings {
 func (s *Settings) table() []setting {
 	return []setting{
 		{"dir", one(&s.Dir, parsePath), "run directory `DIR`, which holds the gateway's sockets"},
-		{"name", one(&s.Name, parseText), "stable name of this `NODE`"},
-		{"cluster", one(&s.Cluster, parseText), "`NAME` of the cluster; nodes of another are refused"},
+		{"name", one(&s.Name, nameOf("node")), "stable name of this `NODE`"},
+		{"cluster", one(&s.Cluster, nameOf("cluster")), "`NAME` of the cluster; nodes of another are refused"},
 		{"listen", one(&s.Listen, parseHost), "`HOST:PORT` for gossip and links, TCP and UDP; port 0 picks a free one"},
 		{"advertise", one(&s.Advertise, parseHost), "`HOST:PORT` at which peers reach this node, if not that of --listen"},
 		{"join", many(&s.Join, parseHost), "seeds as `HOST:PORT,...`, retried for as long as they are missing"},

@@ -11,9 +11,15 @@ import (
 	"time"
 
 	"go.uber.org/zap/zapcore"
+
+	"github.com/seamgate/seamgate/internal/ident"
 )
 
 func parseText(text string) (string, error) { return text, nil }
+
+func nameOf(what string) func(string) (string, error) {
+	return func(text string) (string, error) { return text, ident.CheckName(what, text) }
+}
 
 // parsePath makes the path absolute, for peers and services that have another
 // working directory. No shell expands the ~ of a file or of --flag=~/path.
