@@ -41,6 +41,13 @@ func (b Build) Stamped(release string) Build {
 	return b
 }
 
+// WithoutRace returns the same source without the race detector, which would
+// multiply a program's memory and CPU time.
+func (b Build) WithoutRace() Build {
+	b.race = false
+	return b
+}
+
 // Seamgate returns the path of the seamgate binary.
 func (b Build) Seamgate(t testing.TB) string {
 	t.Helper()

@@ -28,6 +28,9 @@ type Proxy struct {
 	cutAfterBytes int64
 	cuts          int
 	carriedBytes  int64
+
+	gate     gate
+	throttle throttle
 }
 
 // A pair is the two connections of one that is proxied. Proxy.mu guards the
@@ -122,6 +125,7 @@ func (p *Proxy) accept(streams net.Listener) {
 
 func (p *Proxy) serve(front *net.TCPConn) {
 	defer front.Close()
+	p.gate.pass(front)
 	back, err := net.Dial("tcp", p.backend)
 	if err != nil {
 		_ = front.SetLinger(0)
@@ -151,6 +155,7 @@ func (p *Proxy) copy(c *pair, to, from *net.TCPConn) {
 		n, err := from.Read(buf)
 		n, last := p.admit(c, n)
 		if n > 0 {
+			p.throttle.wait(n)
 			_, err = to.Write(buf[:n])
 		}
 		if err != nil || last {
@@ -217,6 +222,7 @@ func (c *proxyCloser) Close() error {
 	c.mu.Lock()
 	c.closed = true
 	c.mu.Unlock()
+	c.gate.release()
 	(*Proxy)(c).Cut()
 	c.running.Wait()
 	return nil
