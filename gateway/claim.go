@@ -137,7 +137,7 @@ func (g *Gateway) checkRival(p *peer, rival *boot, address string) {
 		var refusal *negotiate.Refusal
 		if answered && errors.As(err, &refusal) {
 			g.noteRefusal(refusal)
-			if p.node == g.cfg.Name && answer.Uptime > g.uptime() {
+			if p.node == g.cfg.Name && answer.Uptime > g.seniority+g.uptime() {
 				rival.outranks = refusal.Text
 			}
 		}

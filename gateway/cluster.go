@@ -78,7 +78,7 @@ func (g *Gateway) hear(e membership.Event) {
 	if b == p.current && b.state != membership.Alive {
 		g.log.Info("node is back", zap.String("node", p.node))
 	}
-	b.Member, b.state, b.gossiped = e.Member, membership.Alive, true
+	b.Member, b.state, b.gossiped, b.inherited = e.Member, membership.Alive, true, false
 	if mismatch := g.mismatch(&b.Member); mismatch != b.mismatch {
 		if b.mismatch = mismatch; mismatch != "" {
 			g.log.Error("no link to a node is possible", zap.String("node", p.node), zap.String("problem", mismatch))

@@ -52,6 +52,11 @@ type Gateway struct {
 	admin     *http.Server
 	lobby     lobby
 
+	succession succession
+	// seniority is how long the boots that this one took over had held the name.
+	seniority time.Duration
+	draining  atomic.Bool
+
 	// life ends when the gateway stops; work counts the goroutines that it ends.
 	life      context.Context
 	end       context.CancelFunc
@@ -138,6 +143,7 @@ func (g *Gateway) serve() error {
 		g.work.Go(g.beat)
 	}
 	g.serveAdmin()
+	g.work.Go(g.acceptTakeovers)
 	g.log.Info("gateway is ready",
 		zap.String("node", g.cfg.Name), zap.String("boot", g.boot.Short()), zap.String("release", release.Version()),
 		zap.Stringer("wire", g.cfg.Wire), zap.String("address", g.address), zap.String("dir", g.cfg.Dir))
@@ -149,6 +155,10 @@ func (g *Gateway) serve() error {
 func (g *Gateway) Close() error {
 	var err error
 	g.closeOnce.Do(func() {
+		if g.succession.end() {
+			g.retire()
+			return
+		}
 		err = g.forwarder.Close()
 		g.drainLinks()
 		g.stopLinks()
@@ -219,7 +229,7 @@ func (g *Gateway) doChores() {
 func (g *Gateway) identity(role negotiate.Role) negotiate.Identity {
 	return negotiate.Identity{
 		Role: role, Cluster: g.cfg.Cluster, Node: g.cfg.Name, Boot: g.boot, Release: release.Version(),
-		Wire: g.cfg.Wire, Address: g.address, Uptime: g.uptime(), ResumeWindow: g.cfg.ResumeWindow,
+		Wire: g.cfg.Wire, Address: g.address, Uptime: g.seniority + g.uptime(), ResumeWindow: g.cfg.ResumeWindow,
 	}
 }
 

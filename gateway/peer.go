@@ -24,9 +24,11 @@ type boot struct {
 	state membership.State
 	// gossiped is false while Member has only what a handshake tells.
 	gossiped bool
-	seenAt   time.Duration // at a handshake
-	goneAt   time.Duration
-	mismatch string
+	// inherited is true while that gossip is only a predecessor's word.
+	inherited bool
+	seenAt    time.Duration // at a handshake
+	goneAt    time.Duration
+	mismatch  string
 
 	// Of a rival.
 	checking bool
@@ -124,7 +126,7 @@ func (g *Gateway) tend(p *peer) {
 		return
 	}
 	now, b := g.uptime(), p.current
-	if b != nil && !b.gossiped && b.state == membership.Alive && len(p.links) == 0 && now-b.seenAt > unconfirmedTime {
+	if b != nil && (!b.gossiped || b.inherited) && b.state == membership.Alive && len(p.links) == 0 && now-b.seenAt > unconfirmedTime {
 		b.state, b.goneAt = membership.Dead, now
 	}
 	if len(p.rivals) > 0 && (b == nil || b.state != membership.Alive && len(p.links) == 0) {

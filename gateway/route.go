@@ -25,6 +25,8 @@ func (g *Gateway) route(from *relay.Port, terms *channel.Terms) relay.Route {
 	switch {
 	case g.life.Err() != nil:
 		return wait("the gateway of node %s is stopping", g.cfg.Name)
+	case g.draining.Load() && terms.Instance.IsZero():
+		return refuse("node %s is draining and takes no new channels", g.cfg.Name)
 	case node == "" || node == g.cfg.Name:
 		return g.routeToService(terms)
 	case from.Node() != "":

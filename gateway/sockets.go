@@ -24,6 +24,7 @@ type sockets struct {
 	tcp         *net.TCPListener
 	udp         *net.UDPConn
 	link, admin *net.UnixListener
+	takeover    *net.UnixListener
 }
 
 func openSockets(cfg *Config) (*sockets, error) {
@@ -37,6 +38,9 @@ func openSockets(cfg *Config) (*sockets, error) {
 	}
 	if err == nil {
 		s.admin, err = listenUnix(rundir.AdminSocket(cfg.Dir), 0o600)
+	}
+	if err == nil {
+		s.takeover, err = listenUnix(rundir.TakeoverSocket(cfg.Dir), 0o600)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.remove())
@@ -129,7 +133,7 @@ func listenUnix(path string, mode os.FileMode) (*net.UnixListener, error) {
 // stays: were it removed, two gateways could each lock a file of that name.
 func (s *sockets) remove() error {
 	var err error
-	for _, path := range []string{rundir.LinkSocket(s.dir), rundir.AdminSocket(s.dir)} {
+	for _, path := range []string{rundir.LinkSocket(s.dir), rundir.AdminSocket(s.dir), rundir.TakeoverSocket(s.dir)} {
 		if removal := os.Remove(path); !errors.Is(removal, fs.ErrNotExist) {
 			err = errors.Join(err, removal)
 		}
@@ -143,7 +147,7 @@ func (s *sockets) close() {
 	if s.tcp != nil {
 		_, _ = s.tcp.Close(), s.udp.Close()
 	}
-	for _, listener := range []*net.UnixListener{s.link, s.admin} {
+	for _, listener := range []*net.UnixListener{s.link, s.admin, s.takeover} {
 		if listener != nil {
 			_ = listener.Close()
 		}

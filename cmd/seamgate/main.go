@@ -38,6 +38,7 @@ func newRoot() *cobra.Command {
 	root.PersistentFlags().String("dir", settings.Dir("", os.Environ()), "the gateway's run directory `DIR`; also SEAMGATE_DIR")
 	root.AddCommand(
 		runCommand(), waitCommand(), statusCommand(),
+		upgradeCommand(), drainCommand(),
 		serveCommand(), callCommand(), sendCommand(), benchCommand(),
 		demoCommand(), janitorCommand(), keygenCommand(), versionCommand(),
 	)
@@ -52,6 +53,9 @@ func execute(root *cobra.Command) int {
 	cmd, err := root.ExecuteC()
 	if err == nil {
 		return 0
+	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
 	}
 	lines := strings.Split(strings.TrimSpace(strings.ReplaceAll(err.Error(), "\t", "  ")), "\n")
 	for i, line := range lines {

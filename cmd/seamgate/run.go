@@ -30,6 +30,7 @@ Each setting is also a key in the file given with --config, and a variable:
 	}
 	cmd.Flags().SortFlags = false
 	check := cmd.Flags().Bool("check", false, "validate the configuration, and exit")
+	takeover := cmd.Flags().Bool("takeover", false, "replace the gateway that runs in DIR, keeping its connections")
 	loader := settings.NewLoader(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		s, err := loader.Load(os.Environ())
@@ -40,16 +41,19 @@ Each setting is also a key in the file given with --config, and a variable:
 		if err != nil {
 			return usageError{err}
 		}
+		if *check && *takeover {
+			return preflight(cmd, s.Config)
+		}
 		if *check {
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "the configuration is valid")
 			return err
 		}
-		return runGateway(cmd, s.Config, log)
+		return runGateway(cmd, s.Config, *takeover, log)
 	}
 	return cmd
 }
 
-func runGateway(cmd *cobra.Command, config gateway.Config, log *zap.Logger) error {
+func runGateway(cmd *cobra.Command, config gateway.Config, takeover bool, log *zap.Logger) error {
 	// Signals are caught before the start, so that an early one is a clean stop too.
 	ctx, stop := untilSignal(cmd)
 	defer stop()
@@ -62,7 +66,7 @@ func runGateway(cmd *cobra.Command, config gateway.Config, log *zap.Logger) erro
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(config.MemoryBytes)
 	}
-	g, err := gateway.Start(config, log)
+	g, err := startGateway(ctx, config, takeover, log)
 	if err != nil {
 		return err
 	}
@@ -71,9 +75,9 @@ func runGateway(cmd *cobra.Command, config gateway.Config, log *zap.Logger) erro
 		case <-hangups:
 			log.Warn("SIGHUP is ignored: restart the gateway to change its settings")
 		case <-ctx.Done():
-			return g.Close()
+			return stopGateway(ctx, g, log)
 		case <-g.Done():
-			return g.Close()
+			return stopGateway(ctx, g, log)
 		}
 	}
 }

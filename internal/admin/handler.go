@@ -19,6 +19,9 @@ func Handler(backend Backend) http.Handler {
 	mux.Handle("GET "+statusPath, operation(func(*http.Request) (Status, error) {
 		return backend.Status(), nil
 	}))
+	if upgrader, ok := backend.(Upgrader); ok {
+		handleUpgrades(mux, upgrader)
+	}
 	return mux
 }
 

@@ -66,9 +66,10 @@ func (c *codec) bool(tag tagged.Tag, value *bool) {
 }
 
 func (c *codec) millis(tag tagged.Tag, value *time.Duration) {
-	number := int(max(value.Milliseconds(), 0))
-	if c.int(tag, &number); !c.writing() {
-		*value = time.Duration(number) * time.Millisecond
+	const maxMillis = 1 << 42 // over a century, and far from overflow in any sum
+	number := uint64(max(value.Milliseconds(), 0))
+	if c.uint(tag, &number); !c.writing() {
+		*value = time.Duration(min(number, maxMillis)) * time.Millisecond
 	}
 }
 

@@ -28,7 +28,8 @@ func samples() []Message {
 		&Hello{FormatMin: 1, FormatMax: 2, Release: "0.2.0", Check: true},
 		&Offer{
 			Format: 1, Node: "a", Cluster: "c", Boot: ident.ID{1}, Release: "0.1.0", Instance: ident.ID{2}, Sockets: 300, Listeners: 1,
-			Files: []File{{"lock", "", Describe(7)}, {"tcp", "127.0.0.1:7470", Describe(8)}},
+			Uptime: 1000 * time.Hour,
+			Files:  []File{{"lock", "", Describe(7)}, {"tcp", "127.0.0.1:7470", Describe(8)}},
 			Members: []Member{{
 				Node: "b", Boot: ident.ID{3}, Address: "127.0.0.2:7470", Release: "0.1.1", WireMin: 1, WireMax: 2,
 				Transports: []string{"shm", "tcp"}, ShmPath: "/run/b", RCAddress: "127.0.0.2:1", PeerReleases: ">= 0.1",

@@ -1,6 +1,10 @@
 package handover
 
-import "github.com/seamgate/seamgate/internal/ident"
+import (
+	"time"
+
+	"github.com/seamgate/seamgate/internal/ident"
+)
 
 // Offer is what the new process needs for its preflight and its preparations.
 // The old one is still serving.
@@ -17,6 +21,8 @@ type Offer struct {
 	Files              []File
 	Members            []Member
 	Clients            []Client
+	// Uptime is how long the node has held its name, which settles a duplicate.
+	Uptime time.Duration
 }
 
 func (*Offer) Kind() Kind { return KindOffer }
@@ -33,10 +39,11 @@ func (o *Offer) fields(c *codec) {
 	each(c, 9, &o.Files)
 	each(c, 10, &o.Members)
 	each(c, 11, &o.Clients)
+	c.millis(12, &o.Uptime)
 }
 
 // File is a descriptor of the gateway itself. A process that does not know its
-// Name closes it, and one that misses a name opens that file afresh.
+// Name closes it.
 type File struct {
 	Name string
 	// Address is as it was configured. The file is kept only if that stays the same.
@@ -50,14 +57,14 @@ func (f *File) fields(c *codec) {
 	c.descriptor(3, &f.Descriptor)
 }
 
-// Take returns the descriptor of the file with that name and address, if any.
-func (o *Offer) Take(name, address string) Descriptor {
+// Take returns the descriptor and the address of the file with that name, if any.
+func (o *Offer) Take(name string) (Descriptor, string) {
 	for i := range o.Files {
-		if f := &o.Files[i]; f.Name == name && f.Address == address {
-			return Describe(f.Descriptor.Take())
+		if f := &o.Files[i]; f.Name == name {
+			return Describe(f.Descriptor.Take()), f.Address
 		}
 	}
-	return Descriptor{}
+	return Descriptor{}, ""
 }
 
 // Member is another node, as the old process knows it.

@@ -30,5 +30,8 @@ func LinkSocket(dir string) string { return filepath.Join(dir, "link.sock") }
 // AdminSocket is where the gateway answers commands such as status.
 func AdminSocket(dir string) string { return filepath.Join(dir, "admin.sock") }
 
+// TakeoverSocket is where the gateway waits for the process that is to replace it.
+func TakeoverSocket(dir string) string { return filepath.Join(dir, "takeover.sock") }
+
 // LockFile is locked by the gateway for as long as it runs.
 func LockFile(dir string) string { return filepath.Join(dir, "gateway.lock") }

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/seamgate/seamgate/gateway"
+	"github.com/seamgate/seamgate/internal/pidone"
+)
+
+// exitStatus is another process's, to be passed on without a word.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func preflight(cmd *cobra.Command, config gateway.Config) error {
+	if err := gateway.Preflight(cmd.Context(), config); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), "the configuration is valid, and a takeover would be safe")
+	return err
+}
+
+func startGateway(ctx context.Context, config gateway.Config, takeover bool, log *zap.Logger) (g *gateway.Gateway, err error) {
+	if takeover {
+		g, err = gateway.Takeover(ctx, config, log)
+	} else {
+		g, err = gateway.Start(config, log)
+	}
+	if err == nil {
+		tellSystemd(log, os.Getpid())
+	}
+	return g, err
+}
+
+// stopGateway stops g, or sees to what a takeover has left of this process.
+func stopGateway(ctx context.Context, g *gateway.Gateway, log *zap.Logger) error {
+	err := g.Close()
+	next := g.Successor()
+	switch {
+	case next == nil:
+		return err
+	case next.Pipe != nil:
+		log.Info("staying as PID 1, to pass on signals and the exit status")
+		return exitStatus(pidone.Stay(ctx, next.Pipe))
+	case next.Err == nil && next.PID != 0:
+		// By default systemd listens only to the main process, so it must come from here.
+		tellSystemd(log, next.PID)
+	}
+	return errors.Join(err, next.Err)
+}
+
+// tellSystemd does nothing unless NOTIFY_SOCKET is set, which it leaves for a successor.
+func tellSystemd(log *zap.Logger, mainPID int) {
+	if _, err := daemon.SdNotify(false, fmt.Sprintf("MAINPID=%d\n%s", mainPID, daemon.SdNotifyReady)); err != nil {
+		log.Warn("cannot notify systemd", zap.Error(err))
+	}
+}

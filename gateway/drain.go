@@ -1,0 +1,22 @@
+package gateway
+
+import (
+	"go.uber.org/zap"
+
+	"github.com/seamgate/seamgate/internal/admin"
+)
+
+// Drain has the gateway refuse new channels, in either direction, or take them
+// again. Open channels go on, and may resume. It returns what is still open.
+func (g *Gateway) Drain(draining bool) admin.Drain {
+	if g.draining.Swap(draining) != draining {
+		g.log.Info("draining has changed", zap.Bool("draining", draining))
+	}
+	g.forwarder.SetDraining(draining)
+	return g.Draining()
+}
+
+// Draining returns what is open.
+func (g *Gateway) Draining() admin.Drain {
+	return admin.Drain{Draining: g.draining.Load(), Channels: g.relay.Stats().Paths, Sockets: g.forwarder.Status().Open}
+}

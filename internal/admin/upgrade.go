@@ -1,0 +1,94 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+const (
+	upgradePath = "/v1/upgrade"
+	drainPath   = "/v1/drain"
+)
+
+// Upgrader is the part of a Backend that replaces the gateway, or empties it.
+type Upgrader interface {
+	Upgrade(ctx context.Context, req UpgradeRequest) (Upgrade, error)
+	Drain(draining bool) Drain
+	Draining() Drain
+}
+
+// UpgradeRequest asks a gateway to have another binary take it over.
+type UpgradeRequest struct {
+	// Binary is an absolute path, as the gateway sees it.
+	Binary string
+	// Check stops after the preflight.
+	Check bool
+	// Timeout is how long the binary has to get ready.
+	Timeout time.Duration
+}
+
+// Upgrade is what `seamgate upgrade --json` prints.
+type Upgrade struct {
+	Node string `json:"node"`
+	// TakenOver is false after a check.
+	TakenOver   bool   `json:"taken_over"`
+	FromRelease string `json:"from_release"`
+	ToRelease   string `json:"to_release"`
+	FromPID     int    `json:"from_pid"`
+	ToPID       int    `json:"to_pid"`
+	// Boot is the new one.
+	Boot string `json:"boot"`
+	// Sockets counts the forwarded and exposed connections that were carried, or would be.
+	Sockets int `json:"sockets"`
+	// PauseMillis is the time from the freeze until the new process was serving.
+	// Applications also wait for its links.
+	PauseMillis float64 `json:"pause_ms"`
+}
+
+// Drain is what is still open.
+type Drain struct {
+	Draining bool `json:"draining"`
+	// Channels counts those that cross the gateway now.
+	Channels int `json:"channels"`
+	// Sockets counts forwarded and exposed connections, also those that wait for a path.
+	Sockets int `json:"sockets"`
+}
+
+func handleUpgrades(mux *http.ServeMux, backend Upgrader) {
+	mux.Handle("POST "+upgradePath, operation(func(r *http.Request) (Upgrade, error) {
+		query := r.URL.Query()
+		timeout, err := time.ParseDuration(query.Get("timeout"))
+		if err != nil {
+			return Upgrade{}, fmt.Errorf("timeout: %w", err)
+		}
+		return backend.Upgrade(r.Context(), UpgradeRequest{query.Get("binary"), query.Get("check") == "true", timeout})
+	}))
+	mux.Handle("GET "+drainPath, operation(func(*http.Request) (Drain, error) { return backend.Draining(), nil }))
+	mux.Handle("PUT "+drainPath, operation(func(*http.Request) (Drain, error) { return backend.Drain(true), nil }))
+	mux.Handle("DELETE "+drainPath, operation(func(*http.Request) (Drain, error) { return backend.Drain(false), nil }))
+}
+
+// Upgrade waits for the outcome. If ctx ends first, a takeover that is not yet
+// decided is broken off.
+func (r Remote) Upgrade(ctx context.Context, req UpgradeRequest) (Upgrade, error) {
+	query := url.Values{"binary": {req.Binary}, "check": {strconv.FormatBool(req.Check)}, "timeout": {req.Timeout.String()}}
+	return request[Upgrade](ctx, r, http.MethodPost, upgradePath+"?"+query.Encode())
+}
+
+// Draining asks how a drain stands.
+func (r Remote) Draining(ctx context.Context) (Drain, error) {
+	return request[Drain](ctx, r, http.MethodGet, drainPath)
+}
+
+// Drain starts or ends draining.
+func (r Remote) Drain(ctx context.Context, draining bool) (Drain, error) {
+	method := http.MethodDelete
+	if draining {
+		method = http.MethodPut
+	}
+	return request[Drain](ctx, r, method, drainPath)
+}
