@@ -6,6 +6,7 @@ import (
 	"github.com/seamgate/seamgate/fabric"
 	"github.com/seamgate/seamgate/fabric/shm"
 	"github.com/seamgate/seamgate/fabric/tcp"
+	"github.com/seamgate/seamgate/internal/admin"
 	"github.com/seamgate/seamgate/negotiate"
 )
 
@@ -76,4 +77,12 @@ func (g *Gateway) checkRoomFor(raw rawLink) error {
 	return &negotiate.Refusal{Cause: negotiate.CauseLimit, Text: fmt.Sprintf(
 		"node %s is at its limit of links, which hold %d of the %d bytes set aside for them: detach some clients, or raise its --memory",
 		g.cfg.Name, g.linkBytes, g.memory.linkBytes)}
+}
+
+func (g *Gateway) overload() admin.Overload {
+	stats := g.relay.Stats()
+	return admin.Overload{
+		QueuedBytes: g.queues.UsedBytes(), QueueLimitBytes: g.queues.LimitBytes,
+		Slowdowns: stats.Slowdowns, Sheds: stats.Sheds, OfferedBytes: stats.OfferedBytes,
+	}
 }

@@ -18,6 +18,7 @@ func (g *Gateway) Status() admin.Status {
 		Wire: wireRange(g.cfg.Wire), LocalWire: wireRange(g.cfg.LocalWire), Listen: g.sockets.tcp.Addr().String(),
 	}
 	s.RC = g.rc.status()
+	s.Overload = g.overload()
 	for _, seed := range g.cluster.Seeds() {
 		s.Seeds = append(s.Seeds, admin.Seed{Address: seed.Address, Problem: seed.Problem})
 	}

@@ -26,6 +26,7 @@ type Status struct {
 	Seeds      List[Seed]      `json:"seeds"`
 	Clients    List[Client]    `json:"clients"`
 	Forwards   List[Forward]   `json:"forwards"`
+	Overload   Overload        `json:"overload"`
 	// RC is left out if this boot has never had an RDMA device.
 	RC *RC `json:"rc,omitempty"`
 }

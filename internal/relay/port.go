@@ -19,6 +19,8 @@ type Port struct {
 	// Only the link's reader touches these.
 	batch batch
 	slow  compat.Frame
+	// offeredBytes joins the shared count once for each batch.
+	offeredBytes uint64
 
 	// Writing needs the relay's lock as well, so either lock is enough to read.
 	mu   sync.Mutex
@@ -74,9 +76,19 @@ func (p *Port) Frame(f *compat.Frame) {
 }
 
 // EndBatch implements link.Handler.
-func (p *Port) EndBatch() { p.batch.flush() }
+func (p *Port) EndBatch() {
+	if p.offeredBytes > 0 {
+		p.relay.offeredBytes.Add(p.offeredBytes)
+		p.offeredBytes = 0
+	}
+	p.batch.flush()
+}
 
 func (p *Port) pass(f *compat.Frame) {
+	path, bulk := f.Path, f.Kind == compat.Data
+	if bulk {
+		p.offeredBytes += uint64(len(f.Payload))
+	}
 	var to *hop
 	p.mu.Lock()
 	if h := p.hops[f.Path]; h != nil {
@@ -86,12 +98,12 @@ func (p *Port) pass(f *compat.Frame) {
 	if to == nil {
 		return // the path has ended, and its sender is being told
 	}
-	path, bulk := f.Path, f.Kind == compat.Data
 	f.Path = to.path
 	switch p.batch.send(to.port, f) {
 	case link.Easy:
 	case link.Crowded:
 		if bulk {
+			p.relay.slowdowns.Add(1)
 			p.slow = compat.Frame{Kind: compat.Slow, Path: path}
 			p.batch.send(p, &p.slow)
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/seamgate/seamgate/compat"
@@ -34,6 +35,8 @@ type Relay struct {
 	now      func() time.Duration
 	maxPaths int
 
+	slowdowns, offeredBytes atomic.Uint64
+
 	mu     sync.Mutex
 	parked list.List[*request]
 	stats  Stats
@@ -49,6 +52,10 @@ type Stats struct {
 	Sheds    uint64
 	// Refusals counts the requests that met the limit on paths.
 	Refusals uint64
+	// Slowdowns counts the Slow frames that this relay made.
+	Slowdowns uint64
+	// OfferedBytes is the payload of all Data frames, passed on or not.
+	OfferedBytes uint64
 }
 
 // hop is one side of a path.
@@ -79,7 +86,7 @@ func (r *Relay) Stats() Stats {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	stats := r.stats
-	stats.Parked = r.parked.Len()
+	stats.Parked, stats.Slowdowns, stats.OfferedBytes = r.parked.Len(), r.slowdowns.Load(), r.offeredBytes.Load()
 	return stats
 }
 
