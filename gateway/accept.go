@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"github.com/seamgate/seamgate/fabric"
 	"github.com/seamgate/seamgate/fabric/shm"
 	"github.com/seamgate/seamgate/fabric/tcp"
+	"github.com/seamgate/seamgate/internal/keyring"
 	"github.com/seamgate/seamgate/membership"
 	"github.com/seamgate/seamgate/negotiate"
 )
@@ -25,18 +27,6 @@ const (
 	// tlsFirstByte begins a TLS handshake record.
 	tlsFirstByte = 0x16
 )
-
-// arrival is an incoming connection on its way through the handshake.
-type arrival struct {
-	ctx   context.Context
-	leave func() // the lobby
-	pid   int    // of a local process, if the kernel can name it here
-}
-
-func (g *Gateway) arrive() arrival {
-	ctx, leave := g.lobby.enter(g.life)
-	return arrival{ctx: ctx, leave: leave}
-}
 
 func (g *Gateway) acceptTCP() {
 	acceptLoop(g, g.sockets.tcp, g.sockets.tcp.AcceptTCP, g.sortTCP)
@@ -54,19 +44,30 @@ func (g *Gateway) acceptShm() {
 }
 
 func acceptLoop[Conn net.Conn](g *Gateway, listener io.Closer, accept func() (Conn, error), serve func(arrival, Conn)) {
-	context.AfterFunc(g.life, func() { _ = listener.Close() })
-	for failing := false; g.life.Err() == nil; {
-		conn, err := accept()
-		if err == nil {
-			a := g.arrive()
-			g.work.Go(func() { serve(a, conn) })
-		} else if g.life.Err() == nil {
-			if !failing {
-				g.log.Warn("cannot accept a connection; still trying", zap.Error(err))
-			}
-			time.Sleep(acceptPause)
+	closeAtEnd(g.life, listener)
+	for {
+		conn, err := acceptPatiently(g, accept)
+		if err != nil {
+			return
 		}
-		failing = err != nil
+		a := g.arriveOn(conn)
+		g.work.Go(func() { serve(a, conn) })
+	}
+}
+
+// acceptPatiently fails only once the listener is closed.
+func acceptPatiently[Conn net.Conn](g *Gateway, accept func() (Conn, error)) (Conn, error) {
+	for {
+		conn, err := accept()
+		if err == nil || errors.Is(err, net.ErrClosed) {
+			return conn, err
+		}
+		problem := err.Error()
+		if errors.Is(err, unix.EMFILE) {
+			problem += ": raise the gateway's limit on descriptors (ulimit -n, or LimitNOFILE)"
+		}
+		g.complain("cannot accept a connection; still trying", problem, problem)
+		time.Sleep(acceptPause)
 	}
 }
 
@@ -74,7 +75,9 @@ func acceptLoop[Conn net.Conn](g *Gateway, listener io.Closer, accept func() (Co
 func (g *Gateway) sortTCP(a arrival, conn *net.TCPConn) {
 	first, err := peekByte(a.ctx, conn)
 	if err == nil && membership.IsStream(first) {
-		a.leave()
+		// It keeps its seat: one byte proves nothing.
+		defer a.leave()
+		defer closeAtEnd(a.ctx, conn)()
 		g.cluster.ServeStream(conn)
 		return
 	}
@@ -87,12 +90,43 @@ func (g *Gateway) sortTCP(a arrival, conn *net.TCPConn) {
 		// With a key too: the handshake is what tells the peer that it needs one.
 		l, err = tcp.New(conn, options)
 	case keys != nil:
-		l, err = tcp.Server(a.ctx, conn, keys.ServerTLS(), options)
+		l, err = g.acceptTLS(a.ctx, conn, keys, options)
 	default:
-		err = fmt.Errorf("%s speaks TLS, and this node has no --key-file", conn.RemoteAddr())
+		host := hostOf(conn.RemoteAddr().String())
+		err = fmt.Errorf("%s speaks TLS, as a gateway with a cluster key does, and node %s has none: give both the same --key-file", host, g.cfg.Name)
+		g.complain(keyComplaint, host, err.Error())
 		_ = conn.Close()
 	}
 	g.welcome(a, rawLink{l, tcp.MemoryBytes(options)}, err)
+}
+
+// acceptTLS tells a gateway with other keys from a scanner by the fingerprints in
+// its hello. Of the failure itself, this end sees only an alert.
+func (g *Gateway) acceptTLS(ctx context.Context, conn *net.TCPConn, keys *keyring.Ring, options tcp.Options) (fabric.Link, error) {
+	var theirs []string
+	config, host := keys.ServerTLS(), hostOf(conn.RemoteAddr().String())
+	config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		theirs = keyring.Offered(hello)
+		return nil, nil //nolint:nilnil // That is how crypto/tls is told to keep config.
+	}
+	l, err := tcp.Server(ctx, conn, config, options)
+	if err != nil && len(theirs) > 0 && !slices.ContainsFunc(theirs, keys.Has) {
+		g.complain(keyComplaint, host+theirs[0], fmt.Sprintf("a gateway at %s holds keys %v, node %s holds %v: give both the same --key-file", host, theirs, g.cfg.Name, keys))
+	}
+	return l, err
+}
+
+// hostOf drops the port, which differs for each try.
+func hostOf(address string) string {
+	if host, _, err := net.SplitHostPort(address); err == nil {
+		return host
+	}
+	return address
+}
+
+// closeAtEnd closes conn when ctx ends, unless the result is called first.
+func closeAtEnd(ctx context.Context, conn io.Closer) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { _ = conn.Close() })
 }
 
 func peekByte(ctx context.Context, conn *net.TCPConn) (byte, error) {
@@ -100,8 +134,7 @@ func peekByte(ctx context.Context, conn *net.TCPConn) (byte, error) {
 	if err != nil {
 		return 0, err
 	}
-	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	defer stop()
+	defer closeAtEnd(ctx, conn)()
 	var first [1]byte
 	var n int
 	var peekErr error

@@ -14,7 +14,10 @@ const adminIdleTime = 5 * time.Second
 
 func (g *Gateway) serveAdmin() {
 	errorLog, _ := zap.NewStdLogAt(g.log.Named("admin"), zap.DebugLevel) // fails only for an unknown level
-	g.admin = &http.Server{Handler: admin.Handler(g), ReadHeaderTimeout: adminIdleTime, IdleTimeout: adminIdleTime, ErrorLog: errorLog}
-	g.admin.ConnContext = withCaller
-	g.work.Go(func() { _ = g.admin.Serve(g.sockets.admin) }) // returns when it is closed
+	door := &adminDoor{UnixListener: g.sockets.admin, g: g}
+	g.admin = &http.Server{
+		Handler: admin.Handler(g), ConnState: door.track, ConnContext: withCaller, ErrorLog: errorLog,
+		ReadTimeout: adminIdleTime, MaxHeaderBytes: maxAdminHeaderBytes,
+	}
+	g.work.Go(func() { _ = g.admin.Serve(door) }) // returns when it is closed
 }

@@ -36,7 +36,7 @@ func (g *Gateway) member() membership.Member {
 	m := membership.Member{
 		Node: g.cfg.Name, Boot: g.boot, Address: g.address, Release: release.Version(),
 		WireMin: uint16(g.cfg.Wire.Min), WireMax: uint16(g.cfg.Wire.Max),
-		PeerReleases: g.policy.String(), KeyFingerprints: g.keys.Load().Fingerprints(), RCAddress: g.rc.address(),
+		PeerReleases: g.rules.Load().policy.String(), KeyFingerprints: g.keys.Load().Fingerprints(), RCAddress: g.rc.address(),
 	}
 	for _, t := range g.cfg.Transports {
 		m.Transports = append(m.Transports, string(t))
@@ -78,6 +78,9 @@ func (g *Gateway) hear(e membership.Event) {
 	if b == p.current && b.state != membership.Alive {
 		g.log.Info("node is back", zap.String("node", p.node))
 	}
+	if b == p.current && b.gossiped && reloaded(&b.Member, &e.Member) {
+		p.refusal = ""
+	}
 	b.Member, b.state, b.gossiped, b.inherited = e.Member, membership.Alive, true, false
 	if mismatch := g.mismatch(&b.Member); mismatch != b.mismatch {
 		if b.mismatch = mismatch; mismatch != "" {
@@ -114,7 +117,7 @@ func (g *Gateway) mismatch(m *membership.Member) string {
 	theirs := negotiate.Identity{Cluster: g.cfg.Cluster, Node: m.Node, Boot: m.Boot, Release: m.Release, Wire: wireOf(m), Address: m.Address}
 	// A policy that this release cannot read is left to the handshake.
 	theirPolicy, _ := negotiate.ParsePolicy(m.PeerReleases)
-	if err := negotiate.Check(g.identity(negotiate.RoleGateway), theirs, g.policy, theirPolicy); err != nil {
+	if err := negotiate.Check(g.identity(negotiate.RoleGateway), theirs, g.rules.Load().policy, theirPolicy); err != nil {
 		return err.Error()
 	}
 	return g.transportMismatch(m)

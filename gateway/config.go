@@ -39,6 +39,10 @@ type Config struct {
 	KeyFile string
 	// Insecure allows an address other than loopback with no key.
 	Insecure bool
+	// RequireEncryption forbids links between hosts that are not encrypted: RC.
+	RequireEncryption bool
+	// Allow limits services to named nodes; one that it leaves out is open to all.
+	Allow []Allow
 	// SocketMode decides who may attach.
 	SocketMode os.FileMode
 

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/seamgate/seamgate/fabric"
+	"github.com/seamgate/seamgate/internal/keyring"
 	"github.com/seamgate/seamgate/membership"
 	"github.com/seamgate/seamgate/negotiate"
 )
@@ -144,6 +145,8 @@ func (g *Gateway) dialFailed(p *peer, a *attempt, err error) {
 	var refusal *negotiate.Refusal
 	if errors.As(err, &refusal) && refusal.Peer.Node == p.node && refusal.Cause != negotiate.CauseOther {
 		g.noteRefusal(refusal)
+	} else if errors.Is(err, keyring.ErrNoSharedKey) {
+		g.complain(keyComplaint, p.node, "node "+p.node+": "+err.Error())
 	} else {
 		g.log.Debug("a dial failed", zap.String("node", p.node), zap.Error(err))
 	}

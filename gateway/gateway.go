@@ -38,7 +38,7 @@ type Gateway struct {
 	boot    ident.ID
 	started time.Time
 	address string // advertised
-	policy  negotiate.Policy
+	rules   atomic.Pointer[rules]
 	keys    atomic.Pointer[keyring.Ring]
 	memory  memoryPlan
 
@@ -50,7 +50,10 @@ type Gateway struct {
 	cluster   *membership.Cluster
 	forwarder *forward.Forwarder
 	admin     *http.Server
-	lobby     lobby
+	reloads   chan ReloadRequest
+
+	networkLobby, localLobby lobby
+	complaints               complaints
 
 	succession succession
 	// seniority is how long the boots that this one took over had held the name.
@@ -105,9 +108,12 @@ func prepare(cfg Config, log *zap.Logger) (*Gateway, error) {
 		cfg: cfg, log: log, boot: ident.New(), memory: planMemory(cfg.MemoryBytes), done: make(chan struct{}),
 		peers: make(map[string]*peer), strangers: make(map[strangerKey]stranger), services: newServices(),
 	}
-	if g.policy, err = negotiate.ParsePolicy(cfg.PeerReleases); err != nil {
+	rules, err := newRules(&cfg)
+	if err != nil {
 		return nil, err
 	}
+	g.rules.Store(rules)
+	g.reloads = make(chan ReloadRequest)
 	if cfg.KeyFile != "" {
 		keys, err := keyring.Load(cfg.KeyFile)
 		if err != nil {
@@ -144,6 +150,7 @@ func (g *Gateway) serve() error {
 	}
 	g.serveAdmin()
 	g.work.Go(g.acceptTakeovers)
+	g.warnOfOpenFiles()
 	g.log.Info("gateway is ready",
 		zap.String("node", g.cfg.Name), zap.String("boot", g.boot.Short()), zap.String("release", release.Version()),
 		zap.Stringer("wire", g.cfg.Wire), zap.String("address", g.address), zap.String("dir", g.cfg.Dir))
@@ -234,7 +241,7 @@ func (g *Gateway) identity(role negotiate.Role) negotiate.Identity {
 }
 
 func (g *Gateway) handshakeConfig(role negotiate.Role, admit func(context.Context, negotiate.Identity) error) negotiate.Config {
-	return negotiate.Config{Self: g.identity(role), LocalWire: g.cfg.LocalWire, Policy: g.policy, Keys: g.keys.Load(), Admit: admit}
+	return negotiate.Config{Self: g.identity(role), LocalWire: g.cfg.LocalWire, Policy: g.rules.Load().policy, Keys: g.keys.Load(), Admit: admit}
 }
 
 // runLink reads l until it or the gateway ends, and returns the cause.

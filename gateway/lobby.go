@@ -2,47 +2,121 @@ package gateway
 
 import (
 	"context"
+	"fmt"
+	"net"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/seamgate/seamgate/internal/list"
+	"golang.org/x/sys/unix"
 )
 
 const (
 	// handshakeTime bounds a connection from its accept or dial to its verdict.
 	handshakeTime = 10 * time.Second
-	// maxHandshakes bounds the connections that have not proved anything yet.
-	// One more ends the oldest, so that silent ones cannot keep a peer out.
+	// maxHandshakes bounds the connections of one lobby, which have not proved
+	// anything yet. One more ends an old one, so silent ones keep nobody out.
 	maxHandshakes = 256
+	// The network's lobby has a seat for each seatMemoryBytes of --memory, and at
+	// least minHandshakes.
+	seatMemoryBytes = 1 << 20
+	minHandshakes   = 32
+	// descriptorShare divides the limit on descriptors into a lobby's part.
+	descriptorShare = 8
 )
 
-// lobby holds the incoming connections whose handshake is not over.
+// arrival is an incoming connection on its way through the handshake.
+type arrival struct {
+	ctx   context.Context
+	leave func() // the lobby
+	pid   int    // of a local process, if the kernel can name it here
+}
+
+// arrive seats a connection whose source is not known.
+func (g *Gateway) arrive() arrival { return g.arriveFrom("") }
+
+func (g *Gateway) arriveFrom(host string) arrival {
+	seats := min(max(int(g.cfg.MemoryBytes/seatMemoryBytes), minHandshakes), maxHandshakes)
+	return g.enter(&g.networkLobby, "from the network", host, seats)
+}
+
+// arriveOn keeps local processes apart, so that the network cannot crowd them out.
+func (g *Gateway) arriveOn(conn net.Conn) arrival {
+	if remote, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
+		return g.arriveFrom(remote.IP.String())
+	}
+	return g.enter(&g.localLobby, "in the run directory", "", maxHandshakes)
+}
+
+func (g *Gateway) enter(l *lobby, where, source string, seats int) arrival {
+	ctx, cancel := context.WithTimeout(g.life, handshakeTime)
+	v := &visitor{source: source, evict: cancel}
+	seats = affordable(seats)
+	if evicted := l.enter(v, seats); evicted != nil {
+		problem := fmt.Sprintf("node %s is at its limit of %d pending handshakes %s, and closes the oldest", g.cfg.Name, seats, where)
+		if evicted.source != "" {
+			problem += " of " + evicted.source + ", which has the most"
+		}
+		g.complain("too many connections say nothing", where+evicted.source, problem)
+	}
+	return arrival{ctx: ctx, leave: func() {
+		cancel()
+		l.leave(v)
+	}}
+}
+
+// affordable lowers seats under a low limit on descriptors, so that strangers
+// cannot use them up. The limit is read afresh, since prlimit can change it.
+func affordable(seats int) int {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
+		return seats
+	}
+	return int(min(uint64(seats), max(limit.Cur/descriptorShare, 1)))
+}
+
+// lobby holds incoming connections that have yet to say what they want.
 type lobby struct {
 	mu       sync.Mutex
-	visitors list.List[*visitor]
+	visitors []*visitor // oldest first
+	bySource map[string]int
 }
 
 type visitor struct {
-	list.Node[*visitor]
-	cancel context.CancelFunc
+	source string
+	evict  func()
 }
 
-// enter returns the context for a handshake, and what to call when it is over.
-func (l *lobby) enter(life context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithTimeout(life, handshakeTime)
-	v := &visitor{cancel: cancel}
+// enter makes room at the cost of the source that has the most visitors: a host
+// that floods pushes out its own connections, and not a distant peer's slow one.
+func (l *lobby) enter(v *visitor, seats int) (evicted *visitor) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.visitors.Len() >= maxHandshakes {
-		l.visitors.PopFront().cancel()
+	for len(l.visitors) >= seats {
+		evicted = slices.MaxFunc(l.visitors, func(a, b *visitor) int { return l.bySource[a.source] - l.bySource[b.source] })
+		l.remove(evicted)
+		evicted.evict()
 	}
-	l.visitors.PushBack(v)
-	return ctx, func() {
-		cancel()
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if v.Listed() {
-			l.visitors.Remove(v)
+	if l.bySource == nil {
+		l.bySource = make(map[string]int)
+	}
+	l.visitors = append(l.visitors, v)
+	l.bySource[v.source]++
+	return evicted
+}
+
+// leave may be repeated.
+func (l *lobby) leave(v *visitor) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.remove(v)
+}
+
+func (l *lobby) remove(v *visitor) {
+	if i := slices.Index(l.visitors, v); i >= 0 {
+		l.visitors = slices.Delete(l.visitors, i, i+1)
+		if l.bySource[v.source]--; l.bySource[v.source] == 0 {
+			delete(l.bySource, v.source)
 		}
 	}
 }

@@ -70,6 +70,10 @@ func (g *Gateway) addLink(raw rawLink, result negotiate.Result, dialled bool) *p
 			l.Close(errors.New("another boot has taken the node's place"))
 			return
 		}
+		if cause := g.barred(l, result.Peer.Release); cause != nil {
+			l.Close(cause)
+			return
+		}
 		g.rank(p, l)
 		g.tend(p)
 	})

@@ -52,6 +52,10 @@ func (g *Gateway) startRC() (keep func()) {
 	if !slices.Contains(g.cfg.Transports, fabric.RC) {
 		return func() {}
 	}
+	if g.cfg.RequireEncryption {
+		c.problem = rcNotEncrypted
+		return func() {}
+	}
 	c.open(config)
 	return func() {
 		for rc.Built() && g.life.Err() == nil {

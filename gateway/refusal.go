@@ -10,8 +10,10 @@ import (
 )
 
 const (
-	// maxStrangers bounds the refused processes that are remembered, and with
-	// that the lines logged about them. One more is refused in silence.
+	keyComplaint = "a connection was refused for its cluster key"
+
+	// maxStrangers bounds the refused nodes that status lists, and with that the
+	// lines logged about them. One more is refused in silence.
 	maxStrangers = 64
 	// strangerTime is how long one is remembered after its last try.
 	strangerTime = 15 * time.Second
@@ -19,19 +21,25 @@ const (
 
 type strangerKey struct{ node, address string }
 
-// stranger is a refused process that is no member's current boot.
+// stranger is a refused node that is no member's current boot.
 type stranger struct {
 	problem string
-	// listed is false for a client, and for a claim that no key backs.
-	listed bool
-	at     time.Duration
+	at      time.Duration
 }
 
 // noteRefusal keeps a handshake's no for status and for callers, and logs it
 // unless it is a repeat.
 func (g *Gateway) noteRefusal(r *negotiate.Refusal) {
-	isNode := r.Authentic && r.Peer.Role != negotiate.RoleClient
-	if p := g.peers[r.Peer.Node]; isNode && p != nil && p.current != nil && p.current.Boot == r.Peer.Boot {
+	switch {
+	case !r.Authentic:
+		// Anyone can send these, so they take no place from a real node.
+		g.complain("a handshake without the cluster key was refused", r.Text, r.Text)
+		return
+	case r.Peer.Role == negotiate.RoleClient:
+		g.complain("a service was refused", r.Cause.String()+r.Peer.Release, r.Text)
+		return
+	}
+	if p := g.peers[r.Peer.Node]; p != nil && p.current != nil && p.current.Boot == r.Peer.Boot {
 		if p.refusal != r.Text && p.current.mismatch != r.Text {
 			g.log.Error("no link to a node is possible", zap.String("node", p.node), zap.String("problem", r.Text))
 		}
@@ -43,10 +51,10 @@ func (g *Gateway) noteRefusal(r *negotiate.Refusal) {
 	if !known && len(g.strangers) >= maxStrangers {
 		return
 	}
-	if !known || isNode && old.problem != r.Text {
+	if old.problem != r.Text {
 		g.log.Error("a handshake was refused", zap.String("problem", r.Text))
 	}
-	g.strangers[key] = stranger{problem: r.Text, listed: isNode, at: g.uptime()}
+	g.strangers[key] = stranger{problem: r.Text, at: g.uptime()}
 }
 
 func (g *Gateway) forgetStrangers() {
@@ -57,7 +65,7 @@ func (g *Gateway) forgetStrangers() {
 // strangerProblem says why a node of that name was refused, or is empty.
 func (g *Gateway) strangerProblem(node string) string {
 	for key, s := range g.strangers {
-		if s.listed && key.node == node {
+		if key.node == node {
 			return s.problem
 		}
 	}

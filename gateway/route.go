@@ -28,6 +28,9 @@ func (g *Gateway) route(from *relay.Port, terms *channel.Terms) relay.Route {
 	case g.draining.Load() && terms.Instance.IsZero():
 		return refuse("node %s is draining and takes no new channels", g.cfg.Name)
 	case node == "" || node == g.cfg.Name:
+		if text := g.denial(from.Node(), terms.Target.Service); text != "" {
+			return refuse("%s", text)
+		}
 		return g.routeToService(terms)
 	case from.Node() != "":
 		return refuse("node %s does not relay from node %s to node %s", g.cfg.Name, from.Node(), node)

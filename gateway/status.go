@@ -35,9 +35,7 @@ func (g *Gateway) Status() admin.Status {
 		s.Transports = append(s.Transports, admin.Transport{Name: string(c.transport()), Available: reason == "", Reason: reason})
 	}
 	for key, stranger := range g.strangers {
-		if stranger.listed {
-			s.Refused = append(s.Refused, admin.Refused{Node: key.node, Address: key.address, Problem: stranger.problem})
-		}
+		s.Refused = append(s.Refused, admin.Refused{Node: key.node, Address: key.address, Problem: stranger.problem})
 	}
 	slices.SortFunc(s.Refused, func(a, b admin.Refused) int {
 		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Address, b.Address))
@@ -54,12 +52,12 @@ func (g *Gateway) describePeers(s *admin.Status) {
 		}
 		s.Members = append(s.Members, admin.Member{
 			Node: node, Boot: b.Boot.String(), State: string(b.state), Release: b.Release,
-			Wire: wireRange(wireOf(&b.Member)), Problem: p.problem(), Address: b.Address,
+			Wire: wireRange(wireOf(&b.Member)), Problem: p.problem(), Address: b.Address, Keys: slices.Clone(b.KeyFingerprints),
 		})
 		if l := p.active(); l != nil {
 			s.Links = append(s.Links, admin.Link{
 				Node: node, Boot: l.boot.String(), Transport: string(l.info.Transport), Wire: int(l.version),
-				Encrypted: l.info.Encrypted, Reason: g.reasons(p, l.info.Transport),
+				Encrypted: l.info.Encrypted, Reason: g.reasons(p, l.info.Transport), Key: l.key,
 			})
 		}
 	}

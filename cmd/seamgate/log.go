@@ -15,7 +15,7 @@ const (
 	logOneIn = 1000
 )
 
-func newLogger(w io.Writer, level zapcore.Level, format string) *zap.Logger {
+func newLogger(w io.Writer, level zapcore.LevelEnabler, format string) *zap.Logger {
 	layout := zap.NewProductionEncoderConfig()
 	layout.EncodeTime = zapcore.ISO8601TimeEncoder
 	layout.EncodeDuration = zapcore.StringDurationEncoder

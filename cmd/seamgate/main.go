@@ -38,7 +38,7 @@ func newRoot() *cobra.Command {
 	root.PersistentFlags().String("dir", settings.Dir("", os.Environ()), "the gateway's run directory `DIR`; also SEAMGATE_DIR")
 	root.AddCommand(
 		runCommand(), waitCommand(), statusCommand(),
-		upgradeCommand(), drainCommand(),
+		upgradeCommand(), drainCommand(), reloadCommand(),
 		serveCommand(), callCommand(), sendCommand(), benchCommand(),
 		demoCommand(), janitorCommand(), keygenCommand(), versionCommand(),
 	)

@@ -19,6 +19,7 @@ func runCommand() *cobra.Command {
 		Use:   "run",
 		Short: "Run a gateway in the foreground",
 		Long: `Run a gateway in the foreground. On SIGTERM or SIGINT it leaves the cluster and exits 0.
+On SIGHUP it reads its configuration and keys again, as for the reload command.
 
 Each setting is also a key in the file given with --config, and a variable:
 --resume-window is SEAMGATE_RESUME_WINDOW. Flags win, then variables, then the file.`,
@@ -34,7 +35,8 @@ Each setting is also a key in the file given with --config, and a variable:
 	loader := settings.NewLoader(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		s, err := loader.Load(os.Environ())
-		log := newLogger(cmd.ErrOrStderr(), s.LogLevel, s.LogFormat)
+		level := zap.NewAtomicLevelAt(s.LogLevel)
+		log := newLogger(cmd.ErrOrStderr(), level, s.LogFormat)
 		for _, warning := range settings.Misspelt(os.Environ()) {
 			log.Warn(warning)
 		}
@@ -48,17 +50,16 @@ Each setting is also a key in the file given with --config, and a variable:
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "the configuration is valid")
 			return err
 		}
-		return runGateway(cmd, s.Config, *takeover, log)
+		return runGateway(cmd, s.Config, *takeover, log, &reloader{loader: loader, running: s, level: level, log: log})
 	}
 	return cmd
 }
 
-func runGateway(cmd *cobra.Command, config gateway.Config, takeover bool, log *zap.Logger) error {
+func runGateway(cmd *cobra.Command, config gateway.Config, takeover bool, log *zap.Logger, reloads *reloader) error {
 	// Signals are caught before the start, so that an early one is a clean stop too.
 	ctx, stop := untilSignal(cmd)
 	defer stop()
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
+	reloads.catch()
 	// A log reader that goes away must not take the gateway with it.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
@@ -70,14 +71,10 @@ func runGateway(cmd *cobra.Command, config gateway.Config, takeover bool, log *z
 	if err != nil {
 		return err
 	}
-	for {
-		select {
-		case <-hangups:
-			log.Warn("SIGHUP is ignored: restart the gateway to change its settings")
-		case <-ctx.Done():
-			return stopGateway(ctx, g, log)
-		case <-g.Done():
-			return stopGateway(ctx, g, log)
-		}
+	go reloads.serve(g)
+	select {
+	case <-ctx.Done():
+	case <-g.Done():
 	}
+	return stopGateway(ctx, g, log)
 }

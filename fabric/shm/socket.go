@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -38,15 +39,26 @@ func DialSocket(ctx context.Context, path string) (conn *net.UnixConn, err error
 
 // Listen makes a Unix stream socket at path, which must not exist and may be
 // longer than a socket address. Closing the listener leaves the file in place,
-// since a successor may have taken the socket over.
+// since a successor may have taken the socket over. Only the owner may connect,
+// from the first moment and whatever the umask, until the caller widens the mode.
 func Listen(path string) (listener *net.UnixListener, err error) {
 	err = withAddress(path, func(address *net.UnixAddr) error {
-		if listener, err = net.ListenUnix("unix", address); err == nil {
+		config := net.ListenConfig{Control: makePrivate}
+		bound, err := config.Listen(context.Background(), "unix", address.Name)
+		if err == nil {
+			listener, _ = bound.(*net.UnixListener)
 			listener.SetUnlinkOnClose(false)
 		}
 		return err
 	})
 	return listener, err
+}
+
+// makePrivate comes before the bind: Linux gives the file the socket's mode.
+func makePrivate(_, _ string, raw syscall.RawConn) error {
+	var err error
+	controlErr := raw.Control(func(fd uintptr) { err = unix.Fchmod(int(fd), 0o600) })
+	return errors.Join(controlErr, err)
 }
 
 // withAddress calls use with an address that leads to path during the call.

@@ -22,6 +22,9 @@ func Handler(backend Backend) http.Handler {
 	if upgrader, ok := backend.(Upgrader); ok {
 		handleUpgrades(mux, upgrader)
 	}
+	if reloader, ok := backend.(Reloader); ok {
+		handleReload(mux, reloader)
+	}
 	return mux
 }
 

@@ -65,6 +65,8 @@ type Member struct {
 	// Problem says why no link to the node is possible.
 	Problem string `json:"problem"`
 	Address string `json:"address"`
+	// Keys are the fingerprints of its cluster keys, the one in use first.
+	Keys List[string] `json:"keys"`
 }
 
 // Link is a link to another gateway.
@@ -74,6 +76,8 @@ type Link struct {
 	Transport string `json:"transport"`
 	Wire      int    `json:"wire"`
 	Encrypted bool   `json:"encrypted"`
+	// Key is the fingerprint of the key that both ends proved, if any.
+	Key string `json:"key"`
 	// Reason says why no better transport is in use.
 	Reason string `json:"reason"`
 }

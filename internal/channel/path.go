@@ -38,6 +38,10 @@ var (
 
 // Admit checks, at the acceptor, a further Open or Resume of this channel.
 func (c *Channel) Admit(kind compat.Kind, terms *Terms) error {
+	// A gateway lets a request through for the service that it names.
+	if terms.Target.Service != c.terms.Target.Service {
+		return ErrWrongToken
+	}
 	if kind == compat.Resume && (!c.Accepted() || subtle.ConstantTimeCompare(terms.Token[:], c.terms.Token[:]) != 1) {
 		return ErrWrongToken
 	}

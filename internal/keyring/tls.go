@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"math/big"
@@ -93,6 +94,19 @@ func (r *Ring) ServerTLS() *tls.Config {
 		return &r.secrets(0).server.certificate, nil
 	}
 	return config
+}
+
+// Offered returns the fingerprints that a dialler claims to hold. They are safe
+// to print, and prove nothing.
+func Offered(hello *tls.ClientHelloInfo) []string {
+	var fingerprints []string
+	for _, protocol := range hello.SupportedProtos {
+		text, ours := strings.CutPrefix(protocol, protocolPrefix)
+		if raw, err := hex.DecodeString(text); ours && err == nil && len(raw) == fingerprintBytes && len(fingerprints) < MaxKeys {
+			fingerprints = append(fingerprints, text)
+		}
+	}
+	return fingerprints
 }
 
 func (r *Ring) baseTLS(peer func(*secrets) identity) *tls.Config {

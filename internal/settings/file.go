@@ -121,7 +121,7 @@ func (f *file) readElement(row setting, node *yaml.Node) {
 	case node.Kind == yaml.MappingNode && row.value.shape() == shapePairs:
 		for pair := range slices.Chunk(node.Content, 2) {
 			left, leftOK := f.scalar(row, resolve(pair[0]))
-			right, rightOK := f.scalar(row, resolve(pair[1]))
+			right, rightOK := f.scalars(row, resolve(pair[1]))
 			if leftOK && rightOK {
 				add(left+"="+right, pair[0])
 			}
@@ -131,6 +131,21 @@ func (f *file) readElement(row setting, node *yaml.Node) {
 			add(text, node)
 		}
 	}
+}
+
+// scalars is scalar for the right side of a pair, where an allow list may be a list.
+func (f *file) scalars(row setting, node *yaml.Node) (string, bool) {
+	if _, takesList := row.value.(allowList); !takesList || node.Kind != yaml.SequenceNode {
+		return f.scalar(row, node)
+	}
+	texts := make([]string, len(node.Content))
+	for i, element := range node.Content {
+		var ok bool
+		if texts[i], ok = f.scalar(row, resolve(element)); !ok {
+			return "", false
+		}
+	}
+	return strings.Join(texts, ","), true
 }
 
 func (f *file) scalar(row setting, node *yaml.Node) (string, bool) {

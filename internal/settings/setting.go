@@ -38,6 +38,8 @@ type value interface {
 	// add sets the field, or appends one item to a list.
 	add(text string) error
 	String() string
+	// exact differs whenever the values do; String may round.
+	exact() string
 }
 
 type single[T any] struct {
@@ -66,6 +68,7 @@ func (v single[T]) shown(format func(T) string) single[T] {
 func (v single[T]) shape() shape   { return v.form }
 func (v single[T]) clear()         {}
 func (v single[T]) String() string { return v.format(*v.field) }
+func (v single[T]) exact() string  { return fmt.Sprint(*v.field) }
 
 func (v single[T]) add(text string) error {
 	parsed, err := v.parse(text)
@@ -89,8 +92,9 @@ func pairs[T any](field *[]T, parse func(string) (T, error)) list[T] {
 	return list[T]{shapePairs, field, parse}
 }
 
-func (v list[T]) shape() shape { return v.form }
-func (v list[T]) clear()       { *v.field = nil }
+func (v list[T]) shape() shape  { return v.form }
+func (v list[T]) clear()        { *v.field = nil }
+func (v list[T]) exact() string { return v.String() }
 
 func (v list[T]) String() string {
 	items := make([]string, len(*v.field))
