@@ -32,27 +32,28 @@ type arrival struct {
 	pid   int    // of a local process, if the kernel can name it here
 }
 
-// arrive seats a connection whose source is not known.
-func (g *Gateway) arrive() arrival { return g.arriveFrom("") }
-
-func (g *Gateway) arriveFrom(host string) arrival {
-	seats := min(max(int(g.cfg.MemoryBytes/seatMemoryBytes), minHandshakes), maxHandshakes)
-	return g.enter(&g.networkLobby, "from the network", host, seats)
-}
+// arrive seats a connection from the network whose source is not known.
+func (g *Gateway) arrive() arrival { return g.enterFromNetwork(new(visitor)) }
 
 // arriveOn keeps local processes apart, so that the network cannot crowd them out.
 func (g *Gateway) arriveOn(conn net.Conn) arrival {
 	if remote, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
-		return g.arriveFrom(remote.IP.String())
+		return g.enterFromNetwork(&visitor{source: remote.IP.String(), conn: conn})
 	}
-	return g.enter(&g.localLobby, "in the run directory", "", maxHandshakes)
+	return g.enter(&g.localLobby, "in the run directory", new(visitor), maxHandshakes)
 }
 
-func (g *Gateway) enter(l *lobby, where, source string, seats int) arrival {
+func (g *Gateway) enterFromNetwork(v *visitor) arrival {
+	seats := min(max(int(g.cfg.MemoryBytes/seatMemoryBytes), minHandshakes), maxHandshakes)
+	return g.enter(&g.networkLobby, "from the network", v, seats)
+}
+
+func (g *Gateway) enter(l *lobby, where string, v *visitor, seats int) arrival {
 	ctx, cancel := context.WithTimeout(g.life, handshakeTime)
-	v := &visitor{source: source, evict: cancel}
+	v.cancel = cancel
 	seats = affordable(seats)
-	if evicted := l.enter(v, seats); evicted != nil {
+	for _, evicted := range l.enter(v, seats) {
+		evicted.end()
 		problem := fmt.Sprintf("node %s is at its limit of %d pending handshakes %s, and closes the oldest", g.cfg.Name, seats, where)
 		if evicted.source != "" {
 			problem += " of " + evicted.source + ", which has the most"
@@ -84,18 +85,28 @@ type lobby struct {
 
 type visitor struct {
 	source string
-	evict  func()
+	cancel context.CancelFunc
+	// conn, if set, is closed before the next accept, so that not even a burst
+	// holds more descriptors than there are seats.
+	conn net.Conn
+}
+
+func (v *visitor) end() {
+	v.cancel()
+	if v.conn != nil {
+		_ = v.conn.Close()
+	}
 }
 
 // enter makes room at the cost of the source that has the most visitors: a host
 // that floods pushes out its own connections, and not a distant peer's slow one.
-func (l *lobby) enter(v *visitor, seats int) (evicted *visitor) {
+func (l *lobby) enter(v *visitor, seats int) (evicted []*visitor) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for len(l.visitors) >= seats {
-		evicted = slices.MaxFunc(l.visitors, func(a, b *visitor) int { return l.bySource[a.source] - l.bySource[b.source] })
-		l.remove(evicted)
-		evicted.evict()
+		oldest := slices.MaxFunc(l.visitors, func(a, b *visitor) int { return l.bySource[a.source] - l.bySource[b.source] })
+		l.remove(oldest)
+		evicted = append(evicted, oldest)
 	}
 	if l.bySource == nil {
 		l.bySource = make(map[string]int)

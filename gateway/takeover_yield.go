@@ -10,8 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/seamgate/seamgate/internal/admin"
 	"github.com/seamgate/seamgate/internal/handover"
 	"github.com/seamgate/seamgate/internal/release"
@@ -32,7 +30,7 @@ func (g *Gateway) acceptTakeovers() {
 		defer raw.Close()
 		conn := handover.Conn{UnixConn: raw}
 		if err := g.answerSuccessor(a.ctx, conn); err != nil {
-			g.log.Warn("a takeover did not happen; this gateway carries on", zap.Error(err))
+			g.complain("a takeover did not happen; this gateway carries on", err.Error(), err.Error())
 			_ = conn.SetDeadline(time.Now().Add(farewellTime))
 			_ = conn.Send(&handover.Refusal{Reason: err.Error()}) // it may have gone
 		}

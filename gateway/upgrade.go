@@ -170,4 +170,6 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (t *tail) String() string { return cmp.Or(strings.TrimSpace(string(t.bytes)), "it gave no reason") }
+func (t *tail) String() string {
+	return cmp.Or(strings.TrimSpace(string(t.bytes)), "it gave no reason")
+}

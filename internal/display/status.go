@@ -34,7 +34,7 @@ func Status(w io.Writer, s admin.Status) {
 	} else {
 		line("services", strings.Join(s.Services, ", "))
 	}
-	for _, table := range []func(admin.Status) *Table{members, links, refused, failingSeeds, clients, forwards} {
+	for _, table := range []func(admin.Status) *Table{members, links, keys, refused, failingSeeds, clients, forwards} {
 		table(s).Write(w, "")
 	}
 }
