@@ -51,6 +51,9 @@ type peer struct {
 	attempts  map[fabric.Transport]*attempt
 	// neededUntil keeps dials going for a request that waits.
 	neededUntil time.Duration
+	// waiting is what such requests are told, until waitingUntil.
+	waiting      string
+	waitingUntil time.Duration
 
 	// refusal is the last handshake's reason for saying no.
 	refusal   string

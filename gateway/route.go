@@ -84,7 +84,12 @@ func (g *Gateway) routeToNode(node string) relay.Route {
 	case b.state != membership.Alive && now-b.goneAt > g.cfg.ResumeWindow:
 		return refuse("node %s is %s, for longer than the resume window: start it again", node, b.state)
 	}
-	return wait("no link from node %s to node %s, which is %s (%s)", g.cfg.Name, node, b.state, g.reasons(p, ""))
+	// Thousands of channels may wait at once, and wording this costs more than routing them.
+	if now >= p.waitingUntil {
+		p.waiting = wait("no link from node %s to node %s, which is %s (%s)", g.cfg.Name, node, b.state, g.reasons(p, "")).Reason
+		p.waitingUntil = now + choreInterval/4
+	}
+	return relay.Route{Wait: true, Reason: p.waiting}
 }
 
 func wait(format string, args ...any) relay.Route { // any: as for fmt

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
@@ -29,6 +30,9 @@ func preflight(cmd *cobra.Command, config gateway.Config) error {
 
 func startGateway(ctx context.Context, config gateway.Config, takeover bool, log *zap.Logger) (g *gateway.Gateway, err error) {
 	if takeover {
+		// A heap that grows from nothing would be collected several times within
+		// the pause. The memory limit still applies.
+		defer debug.SetGCPercent(debug.SetGCPercent(-1))
 		g, err = gateway.Takeover(ctx, config, log)
 	} else {
 		g, err = gateway.Start(config, log)

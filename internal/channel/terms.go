@@ -3,6 +3,7 @@ package channel
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/seamgate/seamgate/internal/ident"
@@ -67,8 +68,12 @@ const (
 // maxResumeWindow keeps a far endpoint from pinning state for ever.
 const maxResumeWindow = 24 * time.Hour
 
+// usualTermsBytes holds terms with names of ordinary length in one allocation.
+const usualTermsBytes = 128
+
 // Append encodes t at the end of list.
 func (t *Terms) Append(list []byte) []byte {
+	list = slices.Grow(list, usualTermsBytes)
 	list = tagged.String(list, tagNode, t.Target.Node)
 	list = tagged.String(list, tagService, t.Target.Service)
 	list = tagged.ID(list, tagInstance, t.Instance)
