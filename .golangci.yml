@@ -54,54 +54,67 @@ linters:
     depguard:
       rules:
         adapters:
-          files: ["$all", "!$test", "!**/negotiate/**", "!**/compat/v*/**"]
+          files: ["$all", "!$test", "!${config-path}/negotiate/**", "!${config-path}/compat/v*/**"]
           deny:
             - {pkg: github.com/seamgate/seamgate/compat/v, desc: only negotiate knows the wire versions}
         unsafe:
-          files: ["$all", "!**/fabric/shm/**", "!**/fabric/rc/**"]
+          files: ["$all", "!${config-path}/fabric/shm/**", "!${config-path}/fabric/rc/**"]
           deny:
             - {pkg: unsafe$, desc: unsafe stays in fabric/shm and fabric/rc}
             - {pkg: C$, desc: cgo stays in fabric/shm and fabric/rc}
         gossip:
-          files: ["$all", "!$test", "!**/membership/**"]
+          files: ["$all", "!$test", "!${config-path}/membership/**"]
           deny:
             - {pkg: github.com/hashicorp/memberlist, desc: only membership knows memberlist}
         library:
-          files: ["**/client/**", "**/internal/endpoint/**", "**/internal/link/**", "!$test"]
+          files: ["${config-path}/client/**", "${config-path}/internal/endpoint/**", "${config-path}/internal/link/**", "!$test"]
           deny:
             - {pkg: github.com/seamgate/seamgate/gateway, desc: a service does not link the daemon}
             - {pkg: github.com/seamgate/seamgate/membership, desc: a service does not gossip}
             - {pkg: github.com/seamgate/seamgate/fabric/rc, desc: a service builds without cgo}
         middle:
-          files: ["**/internal/endpoint/**", "**/internal/link/**", "**/internal/relay/**", "**/internal/admin/**", "!$test"]
+          files: ["${config-path}/internal/endpoint/**", "${config-path}/internal/link/**", "${config-path}/internal/relay/**", "${config-path}/internal/admin/**", "!$test"]
           deny:
             - {pkg: github.com/seamgate/seamgate/client, desc: imports point down}
             - {pkg: github.com/seamgate/seamgate/gateway, desc: imports point down}
         daemon:
-          files: ["**/gateway/**", "!$test"]
+          files: ["${config-path}/gateway/**", "!$test"]
           deny:
             - {pkg: github.com/seamgate/seamgate/internal/settings, desc: imports point down}
             - {pkg: github.com/spf13, desc: flags belong to cmd and internal/settings}
         pure:
-          files: ["**/internal/channel/**", "**/internal/record/**", "!$test"]
+          files: ["${config-path}/internal/channel/**", "${config-path}/internal/record/**", "!$test"]
           deny:
             - {pkg: net, desc: the state machines do no I/O}
             - {pkg: os, desc: the state machines do no I/O}
             - {pkg: sync, desc: the state machines have one owner}
-        state-machines:
+        channel:
           list-mode: lax
-          files: ["**/internal/channel/**", "**/internal/record/**", "!$test"]
+          files: ["${config-path}/internal/channel/**", "!$test"]
           allow:
             - github.com/seamgate/seamgate/compat
-            - github.com/seamgate/seamgate/internal/channel
-            - github.com/seamgate/seamgate/internal/record
+            - github.com/seamgate/seamgate/internal/buffer
             - github.com/seamgate/seamgate/internal/ident
+            - github.com/seamgate/seamgate/internal/list
             - github.com/seamgate/seamgate/internal/tagged
           deny:
-            - {pkg: github.com/seamgate/seamgate/, desc: the state machines know frames and nothing of links}
+            - {pkg: github.com/seamgate/seamgate/, desc: a channel knows frames and nothing of links}
+        record:
+          list-mode: lax
+          files: ["${config-path}/internal/record/**", "!$test"]
+          allow:
+            - github.com/seamgate/seamgate/compat
+            - github.com/seamgate/seamgate/internal/buffer
+            - github.com/seamgate/seamgate/internal/ident
+            - github.com/seamgate/seamgate/internal/list
+            - github.com/seamgate/seamgate/internal/tagged
+            - github.com/seamgate/seamgate/internal/channel
+            - github.com/seamgate/seamgate/internal/endpoint
+          deny:
+            - {pkg: github.com/seamgate/seamgate/, desc: records know channels and nothing of links}
         negotiate:
           list-mode: lax
-          files: ["**/negotiate/**", "!$test"]
+          files: ["${config-path}/negotiate/**", "!$test"]
           allow:
             - github.com/seamgate/seamgate/compat
             - github.com/seamgate/seamgate/fabric$
@@ -113,7 +126,7 @@ linters:
             - {pkg: github.com/seamgate/seamgate/, desc: imports point down}
         compat:
           list-mode: lax
-          files: ["**/compat/**", "!$test"]
+          files: ["${config-path}/compat/**", "!$test"]
           allow:
             - github.com/seamgate/seamgate/compat
             - github.com/seamgate/seamgate/internal/ident
@@ -122,7 +135,7 @@ linters:
             - {pkg: github.com/seamgate/seamgate/, desc: compat is the lowest layer}
         fabric:
           list-mode: lax
-          files: ["**/fabric/**", "!$test"]
+          files: ["${config-path}/fabric/**", "!$test"]
           allow:
             - github.com/seamgate/seamgate/fabric
             - github.com/seamgate/seamgate/internal/keyring
@@ -132,7 +145,7 @@ linters:
             - {pkg: github.com/seamgate/seamgate/, desc: fabric knows nothing of the layers above it or of membership}
         membership:
           list-mode: lax
-          files: ["**/membership/**", "!$test"]
+          files: ["${config-path}/membership/**", "!$test"]
           allow:
             - github.com/seamgate/seamgate/internal/keyring
             - github.com/seamgate/seamgate/internal/ident
@@ -140,11 +153,11 @@ linters:
           deny:
             - {pkg: github.com/seamgate/seamgate/, desc: membership knows nothing of the layers above it or of fabric}
         leaves:
-          files: ["**/internal/ident/**", "**/internal/tagged/**", "**/internal/release/**", "**/internal/rundir/**", "!$test"]
+          files: ["${config-path}/internal/ident/**", "${config-path}/internal/release/**", "${config-path}/internal/rundir/**", "!$test"]
           deny:
             - {pkg: github.com/seamgate/seamgate/, desc: every layer imports this package}
         load:
-          files: ["**/internal/load/**", "!$test"]
+          files: ["${config-path}/internal/load/**", "!$test"]
           allow:
             - $gostd
             - github.com/seamgate/seamgate/client$

@@ -42,7 +42,7 @@ func TestRemoteReachesAGatewayInADeepDirectoryOnlyWhileItRuns(t *testing.T) {
 	if _, err := request[Status](t.Context(), remote, http.MethodGet, "/v1/future"); err == nil || !strings.Contains(err.Error(), "upgrade it") {
 		t.Errorf("a command that the gateway lacks: %v", err)
 	}
-	server.Close()
+	_ = server.Close()
 	<-served
 	if _, err := remote.Status(t.Context()); !errors.Is(err, ErrNoGateway) {
 		t.Errorf("with a socket left behind: %v", err)

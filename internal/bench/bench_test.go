@@ -66,8 +66,8 @@ func TestRunEndsThoughTheServiceHangs(t *testing.T) {
 
 func TestQuantilesErrByUnderOnePercent(t *testing.T) {
 	var h histogram
-	for i := range time.Duration(10000) {
-		h.record((i + 1) * time.Microsecond)
+	for i := range 10000 {
+		h.record(time.Duration(i+1) * time.Microsecond)
 	}
 	for _, q := range []float64{0.001, 0.5, 0.99, 1} {
 		if got, want := micros(h.quantile(q)), q*10000; math.Abs(got/want-1) >= 0.01 {
