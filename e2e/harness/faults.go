@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 // The rules are on the bridge, where a dropped packet gives its sender no error.
@@ -66,6 +67,23 @@ func (n *Network) DroppedPackets() int {
 func (n *Network) DroppedEndings() int {
 	n.t.Helper()
 	return n.counter("endings_lost")
+}
+
+// WaitAcknowledged waits until no open TCP connection of the host has bytes that
+// it could send again.
+func (h *Host) WaitAcknowledged() {
+	t := h.network.t
+	t.Helper()
+	Eventually(t, "the connections of "+h.IP+" to fall idle", func() error {
+		out, err := h.Command("ss", "--no-header", "--numeric", "--tcp", "state", "established").Output()
+		must(t, err)
+		for line := range strings.Lines(string(out)) {
+			if sendQueue := strings.Fields(line)[1]; sendQueue != "0" {
+				return fmt.Errorf("one has bytes under way: %s", line)
+			}
+		}
+		return nil
+	})
 }
 
 func (n *Network) lose(match string) {

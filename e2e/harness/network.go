@@ -44,7 +44,7 @@ type Host struct {
 func NewNetwork(t testing.TB) *Network {
 	t.Helper()
 	RequireRoot(t, "make network namespaces")
-	Require(t, "ip", "nft")
+	Require(t, "ip", "ss", "nft")
 	n := &Network{t: t}
 	n.bridge = n.namespace()
 	if err := errors.Join(

@@ -1,0 +1,61 @@
+package e2e
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/seamgate/seamgate/e2e/harness"
+	"github.com/seamgate/seamgate/internal/admin"
+)
+
+// The services live through the whole roll, and every other one is built on the
+// old library. So each library meets each gateway, and the other library.
+func TestAClusterRollsFromEachOldReleaseToTodayAndBack(t *testing.T) {
+	t.Parallel()
+	for _, release := range harness.Releases(t) {
+		t.Run(release.Name, func(t *testing.T) {
+			t.Parallel()
+			eachRoll(t, func(t *testing.T, r *roll) { rollFromRelease(t, r, release.Build(t)) })
+		})
+	}
+}
+
+func rollFromRelease(t *testing.T, r *roll, old harness.Build) {
+	today := harness.Today(t)
+	library := func(g *harness.Gateway) harness.Build {
+		return []harness.Build{old, today}[slices.Index(rollNodes, g.Node)%2]
+	}
+	checkBuilds := func(g *harness.Gateway, s admin.Status) {
+		t.Helper()
+		if (s.Release == old.Name) != (g.Build == old) || len(s.Clients) != 1 || (s.Clients[0].Release == old.Name) != (library(g) == old) {
+			t.Fatalf("%s should be of build %s and its service of %s, but it is release %s with the clients %+v",
+				g.Node, g.Build.Name, library(g).Name, s.Release, s.Clients)
+		}
+	}
+
+	for _, node := range rollNodes {
+		g := r.cluster.Add(node)
+		g.Build = old
+		g.Start()
+	}
+	r.begin(harness.AllPairs(r.cluster.Gateways, library))
+	for _, g := range r.cluster.Gateways {
+		checkBuilds(g, g.Status())
+	}
+	// Each direction is checked link by link; the count shows that today's binary
+	// did not simply stay on the old version.
+	first := r.cluster.Gateways[0]
+	oldWire, newWire := first.Status().Wire.Max, 0
+	for _, build := range []harness.Build{today, old} {
+		for _, g := range r.cluster.Gateways {
+			g.Build = build
+			status := r.restart(g)
+			checkBuilds(g, status)
+			newWire = max(newWire, status.Wire.Max)
+		}
+	}
+	r.load.Finish()
+	if newWire > oldWire && r.mixedSteps == 0 {
+		t.Errorf("wire %d and wire %d were never in use at once", oldWire, newWire)
+	}
+}
