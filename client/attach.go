@@ -61,13 +61,8 @@ func refused(err error) bool {
 
 // stayAttached reads the link, and makes another whenever it ends.
 func (c *Client) stayAttached(s *session) {
-	defer close(c.stopped)
 	for s != nil {
-		current := s.link
-		stop := context.AfterFunc(c.life, func() { current.Close(ErrClosed) })
-		err := current.Run(s)
-		stop()
-		s.ended(err)
+		s.ended(c.run(s.link, s))
 		s = c.attachAgain()
 	}
 }
@@ -104,31 +99,34 @@ func (c *Client) attach(ctx context.Context) (*session, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("no gateway answers in %s: start one there with `seamgate run --dir`, or name its directory: %w", c.dir, err)
 	}
-	self := negotiate.Identity{Role: negotiate.RoleClient, Boot: c.endpoint.Instance(), Release: release.Version(), Wire: c.wire}
-	result, err := negotiate.Dial(ctx, conn, negotiate.Config{Self: self})
+	result, err := negotiate.Dial(ctx, conn, negotiate.Config{Self: c.identity(negotiate.RoleClient)})
 	if err != nil {
-		_ = conn.Close() // the handshake's error is the one that matters
-		conn.Free()
+		conn.Free() // the handshake has closed it
 		return nil, fmt.Errorf("attaching to the gateway in %s: %w", c.dir, err)
 	}
 
 	s := &session{client: c, link: link.New(conn, result.Codec, true, nil)}
 	c.endpoint.Lock()
-	defer c.unlock()
-	c.link, c.detached, c.node = s.link, nil, result.Peer.Node
+	defer c.endpoint.Unlock()
+	s.Attachment = c.endpoint.Attach(s.link)
+	c.gateway, c.detached, c.node = s.Attachment, nil, result.Peer.Node
+	clear(c.neighbours.asked) // the last boot may have died with the answers
 	c.endpoint.Configure(c.node, cmp.Or(c.options.resumeWindow, result.Peer.ResumeWindow, defaultResumeWindow))
 	for _, service := range c.services {
 		service.offer()
 	}
-	s.Attachment = c.endpoint.Attach(s.link)
 	return s, nil
+}
+
+func (c *Client) identity(role negotiate.Role) negotiate.Identity {
+	return negotiate.Identity{Role: role, Boot: c.endpoint.Instance(), Release: release.Version(), Wire: c.wire}
 }
 
 func (s *session) ended(cause error) {
 	c := s.client
 	c.endpoint.Lock()
 	defer c.endpoint.Unlock()
-	c.link, c.detached = nil, fmt.Errorf("the link to the gateway in %s ended: %w", c.dir, cause)
+	c.gateway, c.detached = nil, fmt.Errorf("the link to the gateway in %s ended: %w", c.dir, cause)
 	s.Detach("the link to the local gateway ended")
 	for _, service := range c.services {
 		service.answer(nil) // the offer is made again on the next link
@@ -151,8 +149,13 @@ func (s *session) Frame(f *compat.Frame) {
 		}
 	case compat.Query:
 		report := control.Describe(c.endpoint, int(min(f.Limit, control.MaxRows)))
+		report.DirectLinks = c.neighbours.describe()
 		for _, frame := range report.Frames(f.Offset) {
-			s.link.Send(frame)
+			s.Send(frame)
+		}
+	case compat.Introduce:
+		if i, err := control.ParseIntroduction(f.Payload); err == nil {
+			c.introduced(i)
 		}
 	default:
 	}

@@ -2,9 +2,11 @@ package client
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
+	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/record"
 )
 
@@ -25,13 +27,7 @@ type canceller interface{ Cancel(cause error) }
 // await waits for an operation, and cancels it if ctx ends first. Either way it
 // is done afterwards, and done is lowered.
 func (c *Client) await(ctx context.Context, done signal, op canceller) {
-	if ctx.Done() == nil {
-		<-done
-		return
-	}
-	select {
-	case <-done:
-	case <-ctx.Done():
+	if !c.poller.wait(done, ctx.Done()) {
 		c.endpoint.Lock()
 		op.Cancel(ctx.Err())
 		c.endpoint.Unlock()
@@ -39,12 +35,23 @@ func (c *Client) await(ctx context.Context, done signal, op canceller) {
 	}
 }
 
-type pendingCall struct {
-	record.Call
-	done signal
+// Pending is a call that Start has begun. The zero value is ready for Start, and
+// so is one whose Wait has returned. It must not be copied, and belongs to one
+// goroutine at a time.
+type Pending struct {
+	call     record.Call
+	done     signal
+	client   *Client // nil unless a call is under way
+	ctx      context.Context
+	target   ident.Target
+	deadline time.Duration
+	refusal  error // why it never began
 }
 
-var callPool sync.Pool
+var (
+	pendingPool   sync.Pool
+	errNotStarted = errors.New("no call is under way: each Wait needs a Start before it")
+)
 
 // Call runs the handler of target with req, and returns its reply. ctx's
 // deadline and cancellation reach the handler. req may be reused once Call has
@@ -52,43 +59,73 @@ var callPool sync.Pool
 //
 // An error is a *RemoteError, or matches ErrNotDelivered or ErrOutcomeUnknown.
 func (c *Client) Call(ctx context.Context, target string, req []byte) ([]byte, error) {
-	call, ok := callPool.Get().(*pendingCall)
+	return c.CallInto(ctx, target, req, nil)
+}
+
+// CallInto is Call with room for the reply. If buf's capacity is enough, the
+// reply is put there and nothing is allocated. buf must not overlap req.
+func (c *Client) CallInto(ctx context.Context, target string, req, buf []byte) ([]byte, error) {
+	p, ok := pendingPool.Get().(*Pending)
 	if !ok {
-		call = &pendingCall{done: newSignal()}
-		call.Done = call.done.raise
+		p = new(Pending)
 	}
-	defer func() {
-		call.Reply, call.Err = nil, nil
-		callPool.Put(call)
-	}()
-	var deadline time.Duration
+	c.Start(ctx, p, target, req, buf)
+	reply, err := p.Wait()
+	pendingPool.Put(p)
+	return reply, err
+}
+
+// Start begins a CallInto and returns at once, so that one goroutine can keep
+// many calls in flight. Wait must follow; until it returns, req and buf belong
+// to the call. Start panics if p's last call has not been waited for.
+func (c *Client) Start(ctx context.Context, p *Pending, target string, req, buf []byte) {
+	if p.client != nil {
+		panic("seamgate: Start on a Pending whose call has not been waited for")
+	}
+	if p.done == nil {
+		p.done = newSignal()
+		p.call.Done = p.done.raise
+	}
+	p.client, p.ctx, p.deadline, p.call.Reply = c, ctx, 0, buf
 	if at, ok := ctx.Deadline(); ok {
-		deadline = max(time.Until(at)+c.endpoint.Now(), 1)
+		p.deadline = max(time.Until(at)+c.endpoint.Now(), 1)
 	}
 
 	c.endpoint.Lock()
-	r, err := c.routeFor(ctx, target, req)
-	if err != nil {
-		c.endpoint.Unlock()
-		return nil, err
+	defer c.endpoint.Unlock()
+	var r *route
+	if r, p.refusal = c.routeFor(ctx, target, req); p.refusal != nil {
+		return
 	}
 	caller := r.short
 	if len(req) > record.WholeBytes {
 		caller = r.long
 	}
-	caller.Start(&call.Call, req, deadline)
-	c.endpoint.Unlock()
+	p.target = r.target
+	caller.Start(&p.call, req, p.deadline)
+}
 
-	c.await(ctx, call.done, &call.Call)
-	switch {
+// Wait returns what CallInto would. It is here that the end of Start's context
+// cancels the call.
+func (p *Pending) Wait() ([]byte, error) {
+	c := p.client
+	if c == nil {
+		return nil, errNotStarted
+	}
+	defer func() { p.client, p.ctx, p.call.Reply = nil, nil, nil }()
+	if p.refusal != nil {
+		return nil, p.refusal
+	}
+	c.await(p.ctx, p.done, &p.call)
+	switch call := &p.call; {
 	case call.Err != nil:
 		return nil, c.explain(call.Err)
-	case call.Failed && deadline != 0 && c.endpoint.Now() >= deadline:
+	case call.Failed && p.deadline != 0 && c.endpoint.Now() >= p.deadline:
 		// The handler ran into the caller's own deadline, and its answer beat the
 		// caller's timer. Both orders give the same error.
-		return nil, &record.Failure{Target: r.target, Outcome: ErrOutcomeUnknown, Cause: context.DeadlineExceeded}
+		return nil, &record.Failure{Target: p.target, Outcome: ErrOutcomeUnknown, Cause: context.DeadlineExceeded}
 	case call.Failed:
-		return nil, &RemoteError{Target: r.target.String(), Message: string(call.Reply)}
+		return nil, &RemoteError{Target: p.target.String(), Message: string(call.Reply)}
 	}
-	return call.Reply, nil
+	return p.call.Reply, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -11,7 +12,6 @@ import (
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/ident"
-	"github.com/seamgate/seamgate/internal/link"
 	"github.com/seamgate/seamgate/internal/record"
 	"github.com/seamgate/seamgate/internal/rundir"
 	"github.com/seamgate/seamgate/negotiate"
@@ -35,16 +35,18 @@ type Client struct {
 	// life ends with Close, and the handlers' contexts with it.
 	life    context.Context
 	end     context.CancelFunc
-	stopped chan struct{} // closed when the attach loop has returned
+	readers sync.WaitGroup // of the links
+	poller  poller
 
 	// The endpoint's lock guards the rest.
-	link     *link.Link // nil while detached
-	detached error      // why
-	node     string
-	quota    channel.Quota
-	routes   routes
-	services map[string]*service
-	closed   bool
+	gateway    *endpoint.Attachment // nil while detached
+	neighbours neighbours
+	detached   error // why
+	node       string
+	quota      channel.Quota
+	routes     routes
+	services   map[string]*service
+	closed     bool
 }
 
 // Attach connects to the gateway whose run directory is dir; an empty dir means
@@ -52,11 +54,11 @@ type Client struct {
 // a restart; see WaitForGateway. ctx bounds only Attach itself.
 func Attach(ctx context.Context, dir string, opts ...Option) (*Client, error) {
 	c := &Client{
-		options:  options{log: zap.NewNop()},
-		wire:     negotiate.Supported(),
-		stopped:  make(chan struct{}),
-		quota:    channel.Quota{LimitBytes: quotaBytes},
-		services: make(map[string]*service),
+		options:    options{log: zap.NewNop()},
+		wire:       negotiate.Supported(),
+		neighbours: neighbours{links: make(map[*directLink]struct{}), asked: make(map[ident.ID]asking)},
+		quota:      channel.Quota{LimitBytes: quotaBytes},
+		services:   make(map[string]*service),
 	}
 	for _, opt := range opts {
 		opt(&c.options)
@@ -73,15 +75,17 @@ func Attach(ctx context.Context, dir string, opts ...Option) (*Client, error) {
 			return nil, err
 		}
 	}
-	c.endpoint = endpoint.New(endpoint.Config{
-		Instance: ident.New(), Incoming: c.incoming, Clock: endpoint.NewClock(), NewID: ident.New,
-	})
+	cfg := endpoint.Config{Instance: ident.New(), Incoming: c.incoming, Clock: endpoint.NewClock(), NewID: ident.New}
+	if !c.options.relayOnly {
+		cfg.WantDirect = c.wantDirect
+	}
+	c.endpoint, c.poller.enabled = endpoint.New(cfg), c.options.busyPoll
 	first, err := c.attachFirst(ctx)
 	if err != nil {
 		return nil, err
 	}
 	c.life, c.end = context.WithCancel(context.Background())
-	go c.stayAttached(first)
+	c.readers.Go(func() { c.stayAttached(first) })
 	return c, nil
 }
 
@@ -98,7 +102,7 @@ func (c *Client) Node() string {
 // lost in silence.
 func (c *Client) Close() error {
 	if !c.beginClose() {
-		<-c.stopped
+		c.readers.Wait()
 		return nil
 	}
 	linger, cancel := context.WithTimeout(context.Background(), lingerTime)
@@ -113,21 +117,20 @@ func (c *Client) Close() error {
 	for conn := range c.endpoint.Conns() {
 		conn.End(channel.Closed, "the far end's client has closed")
 	}
-	last := c.link
 	c.endpoint.Unlock()
-	if last != nil {
-		farewell, cancel := context.WithTimeout(context.Background(), lingerTime/4)
-		defer cancel()
-		last.Drain(farewell)
+	farewell, cancel := context.WithTimeout(context.Background(), lingerTime/4)
+	defer cancel()
+	for _, l := range c.poller.running() {
+		l.Drain(farewell)
 	}
 	c.end()
-	<-c.stopped
+	c.readers.Wait()
 	return err
 }
 
 func (c *Client) beginClose() bool {
 	c.endpoint.Lock()
-	defer c.unlock()
+	defer c.endpoint.Unlock()
 	if c.closed {
 		return false
 	}
@@ -149,15 +152,6 @@ func (c *Client) quiet() bool {
 		}
 	}
 	return quiet
-}
-
-// unlock also flushes what was sent on the link directly, past the endpoint.
-func (c *Client) unlock() {
-	l := c.link
-	c.endpoint.Unlock()
-	if l != nil {
-		l.Flush()
-	}
 }
 
 // sleep reports whether ctx outlasted the pause.

@@ -11,7 +11,10 @@
 // Otherwise an operation fails with an error that matches [ErrNotDelivered] or
 // [ErrOutcomeUnknown]. Messages are kept in memory only.
 //
-// One goroutine reads the link to the gateway and makes it again when it ends;
+// Two clients on one node talk over a direct link of their own, which needs the
+// gateway only to come about.
+//
+// One goroutine reads each link, and the gateway's is made again when it ends;
 // handlers run on others. The package uses no cgo, and must not import the
 // gateway or membership.
 package client

@@ -91,10 +91,7 @@ func (w *workers) work() {
 		}
 		w.idle++
 		e.Unlock()
-		select {
-		case <-w.rouse:
-		case <-w.closing:
-		}
+		w.client.poller.wait(w.rouse, w.closing)
 		e.Lock()
 		w.coming = false
 	}

@@ -86,7 +86,7 @@ func (l *listener) next() *stream {
 func (l *listener) Close() error {
 	s := l.service
 	s.client.endpoint.Lock()
-	defer s.client.unlock()
+	defer s.client.endpoint.Unlock()
 	switch {
 	case s.listener != l:
 		return &net.OpError{Op: "close", Net: network, Addr: l.addr, Err: net.ErrClosed}

@@ -57,7 +57,7 @@ func (c *Client) register(name string, install func(*service) error) error {
 	if s.verdict = verdict; !s.offer() {
 		s.answer(nil)
 	}
-	c.unlock()
+	c.endpoint.Unlock()
 
 	timer := time.NewTimer(offerTime)
 	defer timer.Stop()
@@ -75,7 +75,7 @@ func (c *Client) register(name string, install func(*service) error) error {
 func (s *service) offer() bool { return s.tell(compat.Offer) }
 
 func (s *service) tell(kind compat.Kind) bool {
-	l := s.client.link
+	l := s.client.gateway
 	if l != nil {
 		l.Send(control.ServiceFrame(kind, s.name, ""))
 	}
@@ -99,11 +99,11 @@ func (s *service) offered(refusal string) {
 		s.close()
 	default:
 		c.options.log.Warn("the gateway refuses a service; still trying", zap.String("service", s.name), zap.String("reason", refusal))
-		refusedOn := c.link
+		refusedOn := c.gateway
 		time.AfterFunc(reofferPause, func() {
 			c.endpoint.Lock()
-			defer c.unlock()
-			if c.link == refusedOn && c.services[s.name] == s {
+			defer c.endpoint.Unlock()
+			if c.gateway == refusedOn && c.services[s.name] == s {
 				s.offer()
 			}
 		})

@@ -44,6 +44,9 @@ const (
 	Query Kind = 21
 	// Report answers Query.
 	Report Kind = 22
+	// Introduce asks the gateway for a direct link to another client, and
+	// brings each of the two the means to make it.
+	Introduce Kind = 23
 )
 
 // Flags qualify a Data frame. An adapter carries all eight bits unchanged.

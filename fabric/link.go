@@ -65,3 +65,9 @@ type Link interface {
 	// other method is running or will be called.
 	Free()
 }
+
+// Poller is a Link that can tell, at next to no cost, whether Recv would return
+// at once. Ready belongs to the goroutine that calls Recv.
+type Poller interface {
+	Ready() bool
+}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -16,6 +17,7 @@ import (
 	"github.com/seamgate/seamgate/fabric"
 	"github.com/seamgate/seamgate/fabric/shm"
 	"github.com/seamgate/seamgate/fabric/tcp"
+	"github.com/seamgate/seamgate/internal/control"
 	"github.com/seamgate/seamgate/internal/keyring"
 	"github.com/seamgate/seamgate/membership"
 	"github.com/seamgate/seamgate/negotiate"
@@ -36,6 +38,10 @@ func (g *Gateway) acceptShm() {
 	acceptLoop(g, g.sockets.link, g.sockets.link.AcceptUnix, func(a arrival, conn *net.UnixConn) {
 		if cred, err := peerCredentials(conn); err == nil {
 			a.pid = int(cred.Pid)
+		}
+		if first, err := peekByte(a.ctx, conn); err == nil && first == control.TicketByte {
+			g.redeem(a, conn)
+			return
 		}
 		options := g.shmOptions()
 		l, err := shm.Server(a.ctx, conn, options)
@@ -129,7 +135,12 @@ func closeAtEnd(ctx context.Context, conn io.Closer) (stop func() bool) {
 	return context.AfterFunc(ctx, func() { _ = conn.Close() })
 }
 
-func peekByte(ctx context.Context, conn *net.TCPConn) (byte, error) {
+type socket interface {
+	io.Closer
+	syscall.Conn
+}
+
+func peekByte(ctx context.Context, conn socket) (byte, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return 0, err

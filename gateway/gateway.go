@@ -71,6 +71,7 @@ type Gateway struct {
 	peers     map[string]*peer // by node; this node's entry holds its rivals
 	strangers map[strangerKey]stranger
 	services  services
+	tickets   map[ident.ID]ticket
 	linkBytes int64
 }
 
@@ -107,6 +108,7 @@ func prepare(cfg Config, log *zap.Logger) (*Gateway, error) {
 	g := &Gateway{
 		cfg: cfg, log: log, boot: ident.New(), memory: planMemory(cfg.MemoryBytes), done: make(chan struct{}),
 		peers: make(map[string]*peer), strangers: make(map[strangerKey]stranger), services: newServices(),
+		tickets: make(map[ident.ID]ticket),
 	}
 	rules, err := newRules(&cfg)
 	if err != nil {
@@ -195,6 +197,7 @@ func (g *Gateway) stopLinks() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.end()
+	g.expireTickets()
 }
 
 func (g *Gateway) uptime() time.Duration { return time.Since(g.started) }
@@ -228,6 +231,7 @@ func (g *Gateway) doChores() {
 				g.tend(p)
 			}
 			g.forgetStrangers()
+			g.expireTickets()
 			g.services.forgetDeparted()
 		})
 	})

@@ -21,11 +21,12 @@ type local struct {
 	port     *relay.Port
 
 	// Of a client.
-	link    *link.Link
-	pid     int
-	release string
-	wire    negotiate.Range // what it offered
-	version compat.Version
+	link     *link.Link
+	pid      int
+	release  string
+	wire     negotiate.Range // what it offered
+	version  compat.Version
+	inquirer inquirer
 }
 
 // serveClient relays for an attached client until its link ends. There is no
@@ -68,6 +69,12 @@ func (e *local) Frame(f *compat.Frame) {
 		e.port.Frame(f)
 	case f.Kind == compat.Offer || f.Kind == compat.Withdraw:
 		e.changeService(f)
+	case f.Kind == compat.Report:
+		e.inquirer.take(f)
+	case f.Kind == compat.Introduce:
+		if i, err := control.ParseIntroduction(f.Payload); err == nil {
+			e.gateway.introduce(e, i.Peer)
+		}
 	}
 }
 

@@ -7,12 +7,19 @@ import (
 	"slices"
 
 	"github.com/seamgate/seamgate/internal/admin"
+	"github.com/seamgate/seamgate/internal/control"
 	"github.com/seamgate/seamgate/internal/release"
 	"github.com/seamgate/seamgate/negotiate"
 )
 
 // Status describes the gateway as it is now.
-func (g *Gateway) Status() admin.Status {
+func (g *Gateway) Status() admin.Status { return g.status(0) }
+
+// StatusWithChannels is Status with a row for each end of a channel on this
+// node, up to 1,000 for each endpoint.
+func (g *Gateway) StatusWithChannels() admin.Status { return g.status(control.MaxRows) }
+
+func (g *Gateway) status(maxRows int) admin.Status {
 	s := admin.Status{
 		Node: g.cfg.Name, Boot: g.boot.String(), Release: release.Version(), PID: os.Getpid(), Cluster: g.cfg.Cluster,
 		Wire: wireRange(g.cfg.Wire), LocalWire: wireRange(g.cfg.LocalWire), Listen: g.sockets.tcp.Addr().String(),
@@ -22,14 +29,18 @@ func (g *Gateway) Status() admin.Status {
 	for _, seed := range g.cluster.Seeds() {
 		s.Seeds = append(s.Seeds, admin.Seed{Address: seed.Address, Problem: seed.Problem})
 	}
-	for _, f := range g.forwarder.Status().Forwards {
-		s.Forwards = append(s.Forwards, admin.Forward{Address: f.Address, Target: f.Target, Connections: f.Open})
+	forwarder := g.forwarder.Status()
+	for _, f := range forwarder.Forwards {
+		s.Forwards = append(s.Forwards, admin.Forward{Address: f.Address, Target: f.Target, Connections: f.Open, Failures: f.Failures, LastError: f.LastError})
 	}
+	for _, x := range forwarder.Exposes {
+		s.Exposes = append(s.Exposes, admin.Expose{Service: x.Service, Backend: x.Backend, Connections: x.Open, Failures: x.Failures, LastError: x.LastError})
+	}
+	g.describeEndpoints(&s, maxRows)
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.describePeers(&s)
-	g.describeServices(&s)
 	for _, c := range g.carriers {
 		reason := g.unavailable(c)
 		s.Transports = append(s.Transports, admin.Transport{Name: string(c.transport()), Available: reason == "", Reason: reason})
@@ -55,26 +66,15 @@ func (g *Gateway) describePeers(s *admin.Status) {
 			Wire: wireRange(wireOf(&b.Member)), Problem: p.problem(), Address: b.Address, Keys: slices.Clone(b.KeyFingerprints),
 		})
 		if l := p.active(); l != nil {
+			stats := l.Stats()
 			s.Links = append(s.Links, admin.Link{
 				Node: node, Boot: l.boot.String(), Transport: string(l.info.Transport), Wire: int(l.version),
 				Encrypted: l.info.Encrypted, Reason: g.reasons(p, l.info.Transport), Key: l.key,
+				RoundTripMicros: micros(l.pulse.lastRoundTrip()), Channels: l.port.Paths(), Reconnects: p.linkCount - 1,
+				QueuedBytes: stats.QueuedBytes, CreditStalls: stats.CreditStalls, SentBytes: stats.SentBytes, ReceivedBytes: stats.ReceivedBytes,
 			})
 		}
 	}
-}
-
-func (g *Gateway) describeServices(s *admin.Status) {
-	s.Services = slices.Sorted(maps.Keys(g.services.byName))
-	for _, e := range g.services.byInstance {
-		if e.link != nil {
-			s.Clients = append(s.Clients, admin.Client{
-				Instance: e.instance.String(), PID: e.pid, Release: e.release, Wire: int(e.version), Services: g.services.namesOf(e),
-			})
-		}
-	}
-	slices.SortFunc(s.Clients, func(a, b admin.Client) int {
-		return cmp.Or(cmp.Compare(a.PID, b.PID), cmp.Compare(a.Instance, b.Instance))
-	})
 }
 
 func wireRange(r negotiate.Range) admin.WireRange {

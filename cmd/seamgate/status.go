@@ -17,11 +17,16 @@ func statusCommand() *cobra.Command {
 		Args: noArguments,
 	}
 	asJSON := jsonFlag(cmd)
+	channels := cmd.Flags().Bool("channels", false, "list the channels too, and what each waits on")
 	timeout := timeoutFlag(cmd, 10*time.Second)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, cancel := timeout.limit(cmd.Context())
 		defer cancel()
-		status, err := remote(cmd).Status(ctx)
+		ask := remote(cmd).Status
+		if *channels {
+			ask = remote(cmd).StatusWithChannels
+		}
+		status, err := ask(ctx)
 		if err != nil {
 			return err
 		}

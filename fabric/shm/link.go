@@ -119,6 +119,9 @@ func (l *link) Recv(batch [][]byte) (int, error) {
 	}
 }
 
+// Ready implements fabric.Poller.
+func (l *link) Ready() bool { return l.in.ready() || l.hasEnded() }
+
 func (l *link) Release() {
 	if l.in.release() {
 		l.control.ring()

@@ -17,6 +17,8 @@ type Gate struct {
 	// Members is how many nodes, this one included, must be alive with no problem.
 	Members  int
 	Services []string
+	// Settled requires that no channel on the node waits to resume.
+	Settled bool
 }
 
 // Check says what s still lacks.
@@ -51,6 +53,9 @@ func (g Gate) Check(s Status) error {
 		if !slices.Contains(s.Services, service) {
 			lacks = append(lacks, fmt.Errorf("service %s is not attached", service))
 		}
+	}
+	if g.Settled && s.Resuming > 0 {
+		lacks = append(lacks, fmt.Errorf("%d channels wait to resume: see `seamgate status --channels`", s.Resuming))
 	}
 	return errors.Join(lacks...)
 }

@@ -11,14 +11,20 @@ const statusPath = "/v1/status"
 // concurrently.
 type Backend interface {
 	Status() Status
+	StatusWithChannels() Status
+	Nodes
 }
 
 // Handler answers a Remote's requests from backend.
 func Handler(backend Backend) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET "+statusPath, operation(func(*http.Request) (Status, error) {
+	mux.Handle("GET "+statusPath, operation(func(r *http.Request) (Status, error) {
+		if r.URL.Query().Has("channels") {
+			return backend.StatusWithChannels(), nil
+		}
 		return backend.Status(), nil
 	}))
+	handleNodes(mux, backend)
 	if upgrader, ok := backend.(Upgrader); ok {
 		handleUpgrades(mux, upgrader)
 	}

@@ -35,6 +35,11 @@ func (r Remote) Status(ctx context.Context) (Status, error) {
 	return request[Status](ctx, r, http.MethodGet, statusPath)
 }
 
+// StatusWithChannels asks for the channels as well.
+func (r Remote) StatusWithChannels(ctx context.Context) (Status, error) {
+	return request[Status](ctx, r, http.MethodGet, statusPath+"?channels")
+}
+
 func request[Result any](ctx context.Context, r Remote, method, path string) (Result, error) {
 	var result Result
 	req, err := http.NewRequestWithContext(ctx, method, "http://gateway"+path, nil)

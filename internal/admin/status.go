@@ -28,7 +28,12 @@ type Status struct {
 	Forwards   List[Forward]   `json:"forwards"`
 	Overload   Overload        `json:"overload"`
 	// RC is left out if this boot has never had an RDMA device.
-	RC *RC `json:"rc,omitempty"`
+	RC      *RC          `json:"rc,omitempty"`
+	Exposes List[Expose] `json:"exposes"`
+	// Resuming counts the channels on this node that wait for a new path.
+	Resuming int `json:"resuming"`
+	// Channels is filled only on request.
+	Channels List[Channel] `json:"channels"`
 }
 
 // List is a slice that is never null in JSON, so that scripts can iterate it.
@@ -80,6 +85,16 @@ type Link struct {
 	Key string `json:"key"`
 	// Reason says why no better transport is in use.
 	Reason string `json:"reason"`
+	// RoundTripMicros is that of the last heartbeat or ping, or zero.
+	RoundTripMicros float64 `json:"round_trip_us"`
+	Channels        int     `json:"channels"`
+	// Reconnects counts the links to the node that came before this one.
+	Reconnects  uint64 `json:"reconnects"`
+	QueuedBytes int    `json:"queued_bytes"`
+	// CreditStalls counts the times that frames had to wait for credit.
+	CreditStalls  uint64 `json:"credit_stalls"`
+	SentBytes     uint64 `json:"sent_bytes"`
+	ReceivedBytes uint64 `json:"received_bytes"`
 }
 
 // Transport says whether this gateway can use a transport, and why not.
@@ -111,6 +126,12 @@ type Client struct {
 	// Wire is the version that its link uses.
 	Wire     int          `json:"wire"`
 	Services List[string] `json:"services"`
+	// Silent says that it did not report on its channels: it may be stopped.
+	Silent   bool `json:"silent"`
+	Channels int  `json:"channels"`
+	// QueuedBytes wait in the gateway for it to read them.
+	QueuedBytes int              `json:"queued_bytes"`
+	Direct      List[DirectLink] `json:"direct"`
 }
 
 // Forward is a listener given with --forward.
@@ -119,5 +140,7 @@ type Forward struct {
 	Address string `json:"address"`
 	Target  string `json:"target"`
 	// Connections counts those that are open now.
-	Connections int `json:"connections"`
+	Connections int    `json:"connections"`
+	Failures    uint64 `json:"failures"`
+	LastError   string `json:"last_error"`
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/seamgate/seamgate/compat"
+	"github.com/seamgate/seamgate/internal/ident"
 )
 
 // Phase is where a channel stands.
@@ -64,6 +65,9 @@ func New(terms Terms, opener bool, quota *Quota, out Output) (*Channel, error) {
 // Terms returns what is agreed so far. After the accept, RecordMax is the
 // record version in use.
 func (c *Channel) Terms() Terms { return c.terms }
+
+// Instance returns the accepting endpoint, once that is known.
+func (c *Channel) Instance() ident.ID { return c.terms.Instance }
 
 // Opener reports whether this end opened the channel, and so makes its paths.
 func (c *Channel) Opener() bool { return c.opener }

@@ -6,6 +6,7 @@ import (
 	"github.com/seamgate/seamgate/compat"
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/endpoint"
+	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/tagged"
 )
 
@@ -16,13 +17,21 @@ const MaxRows = 1000
 type Report struct {
 	Channels, Resuming int
 	Rows               []Row
+	DirectLinks        []DirectLink
+}
+
+// DirectLink describes a link between two clients.
+type DirectLink struct {
+	Instance ident.ID
+	Wire     compat.Version
+	Channels int
 }
 
 // Row describes one end of a channel.
 type Row struct {
 	ID, Kind       string
 	Origin, Target string
-	Opener         bool
+	Opener, Direct bool
 	KeptBytes      int
 	UnreadBytes    int
 	WaitsOn        string
@@ -40,7 +49,7 @@ func Describe(e *endpoint.Endpoint, maxRows int) Report {
 			terms := c.Terms()
 			r.Rows = append(r.Rows, Row{
 				ID: terms.Channel.Short(), Kind: terms.Kind.String(), Origin: terms.Origin, Target: terms.Target.String(),
-				Opener: c.Opener(), KeptBytes: c.KeptBytes(), UnreadBytes: c.UnreadBytes(), WaitsOn: c.WaitsOn(),
+				Opener: c.Opener(), Direct: c.Direct(), KeptBytes: c.KeptBytes(), UnreadBytes: c.UnreadBytes(), WaitsOn: c.WaitsOn(),
 			})
 		}
 	}
@@ -56,6 +65,11 @@ const (
 	tagKept
 	tagUnread
 	tagWaitsOn
+	tagDirect
+	// A row with these is a direct link, not a channel.
+	tagLinkPeer
+	tagLinkWire
+	tagLinkChannels
 
 	maxTextBytes = 1 << 10
 )
@@ -69,12 +83,17 @@ func (r *Report) Frames(query uint64) []*compat.Frame {
 		list = tagged.String(list, tagKind, row.Kind)
 		list = tagged.String(list, tagOrigin, clip(row.Origin))
 		list = tagged.String(list, tagTarget, row.Target)
-		if row.Opener {
-			list = tagged.Uint(list, tagOpener, 1)
-		}
+		list = appendFlag(list, tagOpener, row.Opener)
 		list = tagged.Uint(list, tagKept, uint64(row.KeptBytes))
 		list = tagged.Uint(list, tagUnread, uint64(row.UnreadBytes))
 		list = tagged.String(list, tagWaitsOn, clip(row.WaitsOn))
+		list = appendFlag(list, tagDirect, row.Direct)
+		frames = append(frames, &compat.Frame{Kind: compat.Report, Offset: query, Payload: list})
+	}
+	for _, l := range r.DirectLinks {
+		list := tagged.ID(nil, tagLinkPeer, l.Instance)
+		list = tagged.Uint(list, tagLinkWire, uint64(l.Wire))
+		list = tagged.Uint(list, tagLinkChannels, uint64(l.Channels))
 		frames = append(frames, &compat.Frame{Kind: compat.Report, Offset: query, Payload: list})
 	}
 	return append(frames, &compat.Frame{Kind: compat.Report, Offset: query, Ack: uint64(r.Resuming), Limit: uint64(r.Channels)})
@@ -87,6 +106,7 @@ func (r *Report) Add(f *compat.Frame) bool {
 		return true
 	}
 	var row Row
+	var link DirectLink
 	for fields := tagged.NewReader(f.Payload); fields.Next(); {
 		switch fields.Tag() {
 		case tagID:
@@ -105,9 +125,19 @@ func (r *Report) Add(f *compat.Frame) bool {
 			row.UnreadBytes = count(fields.Uint())
 		case tagWaitsOn:
 			row.WaitsOn = fields.Text()
+		case tagDirect:
+			row.Direct = fields.Uint() != 0
+		case tagLinkPeer:
+			link.Instance = fields.ID()
+		case tagLinkWire:
+			link.Wire = compat.Version(fields.Uint())
+		case tagLinkChannels:
+			link.Channels = count(fields.Uint())
 		}
 	}
-	if len(r.Rows) < MaxRows {
+	if isLink := !link.Instance.IsZero(); isLink && len(r.DirectLinks) < MaxRows {
+		r.DirectLinks = append(r.DirectLinks, link)
+	} else if !isLink && len(r.Rows) < MaxRows {
 		r.Rows = append(r.Rows, row)
 	}
 	return false

@@ -34,7 +34,7 @@ func Status(w io.Writer, s admin.Status) {
 	} else {
 		line("services", strings.Join(s.Services, ", "))
 	}
-	for _, table := range []func(admin.Status) *Table{members, links, keys, refused, failingSeeds, clients, forwards} {
+	for _, table := range []func(admin.Status) *Table{members, links, keys, refused, failingSeeds, clients, forwards, exposes, channels} {
 		table(s).Write(w, "")
 	}
 }
@@ -48,13 +48,14 @@ func members(s admin.Status) *Table {
 }
 
 func links(s admin.Status) *Table {
-	t := NewTable("LINK TO", "TRANSPORT", "WIRE", "ENCRYPTED", "WHY NO BETTER TRANSPORT")
+	t := NewTable("LINK TO", "TRANSPORT", "WIRE", "ENCRYPTED", "ROUND TRIP", "QUEUED", "STALLS", "RECONNECTS", "WHY NO BETTER TRANSPORT")
 	for _, l := range s.Links {
 		encrypted := "no"
 		if l.Encrypted {
 			encrypted = "yes"
 		}
-		t.Add(l.Node, l.Transport, strconv.Itoa(l.Wire), encrypted, l.Reason)
+		t.Add(l.Node, l.Transport, strconv.Itoa(l.Wire), encrypted,
+			roundTrip(l.RoundTripMicros), size(l.QueuedBytes), fmt.Sprint(l.CreditStalls), fmt.Sprint(l.Reconnects), l.Reason)
 	}
 	return t
 }
@@ -77,20 +78,21 @@ func failingSeeds(s admin.Status) *Table {
 	return t
 }
 
-func clients(s admin.Status) *Table {
-	t := NewTable("CLIENT", "PID", "RELEASE", "WIRE", "SERVICES")
-	for _, c := range s.Clients {
-		t.Add(short(c.Instance), strconv.Itoa(c.PID), c.Release, strconv.Itoa(c.Wire), strings.Join(c.Services, ", "))
+func roundTrip(micros float64) string {
+	if micros == 0 {
+		return ""
 	}
-	return t
+	return fmt.Sprintf("%.2f ms", micros/1000)
 }
 
-func forwards(s admin.Status) *Table {
-	t := NewTable("FORWARD", "TARGET", "CONNECTIONS")
-	for _, f := range s.Forwards {
-		t.Add(f.Address, f.Target, strconv.Itoa(f.Connections))
+func size(bytes int) string {
+	switch {
+	case bytes >= 10<<20:
+		return fmt.Sprintf("%d MiB", bytes>>20)
+	case bytes >= 10<<10:
+		return fmt.Sprintf("%d KiB", bytes>>10)
 	}
-	return t
+	return strconv.Itoa(bytes)
 }
 
 func short(id string) string { return id[:min(len(id), shortIDDigits)] }

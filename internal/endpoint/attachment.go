@@ -15,6 +15,7 @@ type Attachment struct {
 	endpoint *Endpoint
 	port     link.Port
 	paths    map[uint64]*Conn
+	peer     ident.ID // set on a direct link
 	touched  bool
 	detached bool
 }
@@ -22,11 +23,19 @@ type Attachment struct {
 // Attach makes port the link to the gateway. Channels that wait for a path try
 // it at once.
 func (e *Endpoint) Attach(port link.Port) *Attachment {
-	e.gateway = &Attachment{endpoint: e, port: port, paths: make(map[uint64]*Conn)}
+	e.gateway = e.newAttachment(port)
+	e.touchAll()
+	return e.gateway
+}
+
+func (e *Endpoint) newAttachment(port link.Port) *Attachment {
+	return &Attachment{endpoint: e, port: port, paths: make(map[uint64]*Conn)}
+}
+
+func (e *Endpoint) touchAll() {
 	for c := range e.Conns() {
 		c.touch()
 	}
-	return e.gateway
 }
 
 // Detach says that the link is gone, and why.
@@ -36,13 +45,14 @@ func (a *Attachment) Detach(text string) {
 	if e.gateway == a {
 		e.gateway = nil
 	}
+	if e.direct[a.peer] == a {
+		delete(e.direct, a.peer)
+	}
 	now := e.now()
-	for c := range e.Conns() {
-		if c.via == a {
-			c.Detached(now, channel.Broken, text)
-			c.unbind()
-			c.change()
-		}
+	for c := range a.conns() {
+		c.Detached(now, channel.Broken, text)
+		c.unbind()
+		c.change()
 	}
 }
 
@@ -77,7 +87,8 @@ func (a *Attachment) EndBatch() {
 	a.endpoint.Unlock() //nolint:staticcheck // Unlock does the work.
 }
 
-func (a *Attachment) send(f *compat.Frame) {
+// Send sends a frame, which Unlock flushes.
+func (a *Attachment) Send(f *compat.Frame) {
 	a.port.Send(f)
 	if !a.touched {
 		a.touched = true
@@ -90,7 +101,7 @@ func (a *Attachment) request(f *compat.Frame) {
 	e := a.endpoint
 	terms, err := channel.ParseTerms(f.Payload)
 	if err != nil {
-		a.send(channel.EndFrame(f.Path, channel.Refused, err.Error()))
+		a.Send(channel.EndFrame(f.Path, channel.Refused, err.Error()))
 		return
 	}
 	c := e.accepted[terms.Channel]
@@ -100,13 +111,13 @@ func (a *Attachment) request(f *compat.Frame) {
 	}
 	switch {
 	case buried && code == channel.Finished:
-		a.send(channel.EndFrame(f.Path, code, ""))
+		a.Send(channel.EndFrame(f.Path, code, ""))
 	case buried:
-		a.send(channel.EndFrame(f.Path, channel.Unknown, "the far endpoint ended the channel while it had no path"))
+		a.Send(channel.EndFrame(f.Path, channel.Unknown, "the far endpoint ended the channel while it had no path"))
 	case c != nil:
 		a.move(c, f, &terms)
-	case f.Kind == compat.Resume:
-		a.send(channel.EndFrame(f.Path, channel.Unknown, "the service has restarted, or has given the channel up"))
+	case f.Kind == compat.Resume || !a.peer.IsZero():
+		a.Send(channel.EndFrame(f.Path, channel.Unknown, "the service has restarted, or has given the channel up"))
 	default:
 		a.admit(f, terms)
 	}
@@ -115,9 +126,9 @@ func (a *Attachment) request(f *compat.Frame) {
 func (a *Attachment) move(c *Conn, f *compat.Frame, terms *channel.Terms) {
 	switch err := c.Admit(f.Kind, terms); {
 	case errors.Is(err, channel.ErrStalePath):
-		a.send(channel.DetachFrame(f.Path, channel.Broken, err.Error()))
+		a.Send(channel.DetachFrame(f.Path, channel.Broken, err.Error()))
 	case err != nil:
-		a.send(channel.EndFrame(f.Path, channel.Unknown, err.Error()))
+		a.Send(channel.EndFrame(f.Path, channel.Unknown, err.Error()))
 	default:
 		c.Detach(a.endpoint.now(), "the channel has a later path")
 		c.unbind()
@@ -137,7 +148,7 @@ func (a *Attachment) admit(f *compat.Frame, terms channel.Terms) {
 		c, err = e.add(terms, false, quota, owner)
 	}
 	if err != nil {
-		a.send(channel.EndFrame(f.Path, channel.Refused, err.Error()))
+		a.Send(channel.EndFrame(f.Path, channel.Refused, err.Error()))
 		return
 	}
 	c.bind(a, f.Path)

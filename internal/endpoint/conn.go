@@ -44,6 +44,8 @@ type Conn struct {
 	path     uint64
 	dirty    bool
 	changed  bool // the owner has not heard of it yet
+	// neighbour marks a channel that could use a direct link.
+	neighbour, askDirect bool
 }
 
 // Owner returns what uses the channel.
@@ -114,6 +116,7 @@ func (c *Conn) touch() {
 }
 
 func (c *Conn) settle() {
+	c.shortCut()
 	for c.changed && c.Phase() != channel.Ended {
 		c.changed = false
 		c.owner.Changed()
@@ -132,11 +135,15 @@ func (c *Conn) settle() {
 func (c *Conn) seekPath() {
 	e := c.endpoint
 	at, needed := c.RetryAt()
-	if !needed || e.gateway == nil {
+	if !needed {
+		return
+	}
+	way := c.wayOut()
+	if way == nil {
 		return
 	}
 	if now := e.now(); now >= at {
-		c.bind(e.gateway, e.gateway.port.NewPath())
+		c.bind(way, way.port.NewPath())
 		c.Ask(now)
 	} else {
 		e.wakeBy(at)
@@ -172,5 +179,5 @@ type pathOutput Conn
 
 func (o *pathOutput) Send(f *compat.Frame) {
 	f.Path = o.path
-	o.via.send(f)
+	o.via.Send(f)
 }

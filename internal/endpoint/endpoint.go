@@ -23,8 +23,11 @@ type Config struct {
 	// Incoming answers an Open: with the owner and the quota for the channel, or
 	// with why it is refused. The owner then gets Start.
 	Incoming func(terms channel.Terms) (Acceptor, *channel.Quota, error)
-	Clock    Clock
-	NewID    func() ident.ID
+	// WantDirect, if set, is called now and then while a channel to another
+	// instance on the same node runs through the gateway.
+	WantDirect func(instance ident.ID)
+	Clock      Clock
+	NewID      func() ident.ID
 }
 
 // Endpoint is one endpoint instance.
@@ -37,6 +40,8 @@ type Endpoint struct {
 	// gateway carries the paths that this endpoint makes. It is nil while there
 	// is no link.
 	gateway *Attachment
+	// direct carries them instead, to the instances that have one.
+	direct map[ident.ID]*Attachment
 	// missed is nil unless the endpoint is frozen.
 	missed map[missedPath]struct{}
 
@@ -52,7 +57,7 @@ type Endpoint struct {
 
 // New returns an endpoint with no channel and no link.
 func New(cfg Config) *Endpoint {
-	e := &Endpoint{cfg: cfg, accepted: make(map[ident.ID]*Conn)}
+	e := &Endpoint{cfg: cfg, accepted: make(map[ident.ID]*Conn), direct: make(map[ident.ID]*Attachment)}
 	e.onWake, e.now = e.tick, cfg.Clock.Now
 	return e
 }
@@ -119,7 +124,8 @@ func (e *Endpoint) Open(terms channel.Terms, quota *channel.Quota, owner Owner) 
 }
 
 func (e *Endpoint) add(terms channel.Terms, opener bool, quota *channel.Quota, owner Owner) (*Conn, error) {
-	c := &Conn{endpoint: e, owner: owner}
+	c := &Conn{endpoint: e, owner: owner, askDirect: true}
+	c.neighbour = opener && e.cfg.WantDirect != nil && terms.Target.Node == e.cfg.Node
 	var err error
 	if c.Channel, err = channel.New(terms, opener, quota, (*pathOutput)(c)); err != nil {
 		return nil, err
@@ -161,8 +167,9 @@ func (e *Endpoint) tick() {
 	for c := range e.Conns() {
 		if regular {
 			c.Tick(now, c.owner.Tick(now))
+			c.askDirect = true
 		}
-		if c.Due() {
+		if c.Due() || c.neighbour && !c.Direct() {
 			c.touch()
 		}
 	}

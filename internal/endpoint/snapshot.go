@@ -41,7 +41,7 @@ func (e *Endpoint) Thaw() {
 		if c := m.via.paths[m.path]; c != nil {
 			c.Detach(now, text)
 		} else {
-			m.via.send(channel.DetachFrame(m.path, channel.Broken, text))
+			m.via.Send(channel.DetachFrame(m.path, channel.Broken, text))
 		}
 	}
 	e.missed, e.wakeAt = nil, 0

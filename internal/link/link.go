@@ -24,7 +24,8 @@ type Link struct {
 	full     chan struct{} // wakes awaitRoom
 	done     chan struct{}
 
-	// Only the reader touches these.
+	polling polling
+	// Only the goroutine whose turn it is touches these.
 	batch [batchMessages][]byte
 	sink  sink
 
@@ -54,6 +55,7 @@ func New(conn fabric.Link, codec compat.Codec, dialled bool, budget *Budget) *Li
 	l.out.conn = conn
 	l.queue.budget = budget
 	l.sink.link = l
+	l.polling.recall = make(chan struct{}, 1)
 	if dialled {
 		l.lastPath.Store(1)
 	}
@@ -67,11 +69,7 @@ func (l *Link) NewPath() uint64 { return l.lastPath.Add(2) }
 func (l *Link) Run(h Handler) error {
 	var writer sync.WaitGroup
 	writer.Go(l.awaitRoom)
-	var err error
-	for err == nil {
-		err = l.Step(h)
-	}
-	l.Close(err)
+	l.Close(l.read(h))
 	writer.Wait()
 	l.conn.Free()
 	return l.Err()

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"time"
 
 	"github.com/seamgate/seamgate/internal/channel"
@@ -19,6 +20,8 @@ type process struct {
 	quota    channel.Quota
 	end      *end // nil while detached
 	killed   bool
+	wanted   ident.ID // the neighbour that it has asked to be introduced to
+	direct   []*end
 
 	wakeAt time.Duration
 	tick   func()
@@ -43,6 +46,7 @@ func (w *world) spawn(home int, target ident.Target) *process {
 	p.quota.LimitBytes = pick(w, 512<<10, 64<<20)
 	p.endpoint = endpoint.New(endpoint.Config{
 		Instance: w.newID(), Node: target.Node, ResumeWindow: w.resumeWindow, Incoming: p.incoming, Clock: p, NewID: w.newID,
+		WantDirect: func(instance ident.ID) { p.wanted = instance },
 	})
 	p.service = record.NewService(p.endpoint, func() {})
 	return p
@@ -84,6 +88,36 @@ func (p *process) attach() {
 		}
 	})
 	g.relay.Retry()
+}
+
+// introduce makes the direct link that p has asked for.
+func (p *process) introduce() {
+	w := p.world
+	i := slices.IndexFunc(w.processes, func(other *process) bool { return other.endpoint.Instance() == p.wanted })
+	if p.wanted = (ident.ID{}); i < 0 || w.processes[i] == p {
+		return
+	}
+	near, far := w.connect(nil, nil)
+	p.attachDirect(near, w.processes[i], true)
+	w.processes[i].attachDirect(far, p, false)
+	w.seen.directLinks++
+}
+
+func (p *process) attachDirect(e *end, peer *process, asked bool) {
+	p.direct = append(p.direct, e)
+	p.locked(func() {
+		attachment := p.endpoint.AttachDirect(e.link, peer.endpoint.Instance(), asked)
+		e.handler = attachment
+		e.gone = func() {
+			p.locked(func() {
+				if peer.killed {
+					attachment.Lose("the neighbour died")
+				} else {
+					attachment.Detach("the direct link was cut")
+				}
+			})
+		}
+	})
 }
 
 func (p *process) routeTo(target ident.Target) *route {

@@ -17,7 +17,7 @@ const defaultRuns = 1000
 // coverage shows that the faults did bite.
 type coverage struct {
 	versions                         map[compat.Version]bool
-	resumes, sheds                   uint64
+	resumes, sheds, directLinks      uint64
 	succeeded, notDelivered, unknown int
 }
 
@@ -67,8 +67,8 @@ func simulate(t *testing.T, harsh bool) *coverage {
 		run(t, first+i, harsh, seen)
 	}
 	t.Logf("%+v", *seen)
-	if seen.resumes == 0 || seen.sheds == 0 || seen.succeeded == 0 || len(seen.versions) != len(negotiate.Adapters()) {
-		t.Error("the runs did not cover resumes, shedding and every wire version")
+	if seen.resumes == 0 || seen.sheds == 0 || seen.directLinks == 0 || seen.succeeded == 0 || len(seen.versions) != len(negotiate.Adapters()) {
+		t.Error("the runs did not cover resumes, shedding, direct links and every wire version")
 	}
 	return seen
 }

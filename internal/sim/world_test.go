@@ -25,6 +25,7 @@ type world struct {
 	harsh        bool
 	resumeWindow time.Duration
 	largestBytes int
+	introducing  bool // neighbours get direct links
 	now          time.Duration
 	trace        uint64 // a digest of the messages sent
 	seen         *coverage
@@ -58,6 +59,7 @@ func run(t *testing.T, seed uint64, harsh bool, seen *coverage) *world {
 		w.resumeWindow = 2 * time.Second
 	}
 	w.largestBytes = pick(w, 40<<10, 40<<10, 40<<10, 400<<10)
+	w.introducing = pick(w, false, true)
 	w.gateways = [2]*gateway{w.boot("a"), w.boot("b")}
 	for i := range 3 {
 		w.processes = append(w.processes, w.spawn(i%2, ident.Target{Service: fmt.Sprint("s", i), Node: w.gateways[i%2].node}))
@@ -93,6 +95,9 @@ func (w *world) fault() {
 		old := w.processes[i]
 		if old.killed = true; old.end != nil {
 			old.end.die()
+		}
+		for _, e := range old.direct {
+			e.die()
 		}
 		w.processes[i] = w.spawn(old.home, old.target)
 	}
@@ -141,6 +146,9 @@ func (w *world) mend() {
 	for _, p := range w.processes {
 		if p.end == nil {
 			p.attach()
+		}
+		if w.introducing && !p.wanted.IsZero() {
+			p.introduce()
 		}
 	}
 	if w.gateways[0].peer == nil || w.gateways[1].peer == nil {
