@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -273,5 +274,22 @@ func TestAttachSaysWhereItFoundNoGateway(t *testing.T) {
 	dir := t.TempDir()
 	if _, err := client.Attach(t.Context(), dir); err == nil || !strings.Contains(err.Error(), "no gateway answers in "+dir) {
 		t.Fatalf("got %v", err)
+	}
+}
+
+func TestAHandlerThatEndsItsGoroutineLeavesTheServiceWorking(t *testing.T) {
+	t.Parallel()
+	n := testbed.Start(t, "a")
+	n.Serve("svc", func(_ context.Context, msg []byte) ([]byte, error) {
+		if len(msg) == 0 {
+			runtime.Goexit()
+		}
+		return msg, nil
+	})
+	c, ctx := n.Attach(), testbed.Context(t)
+	_, err := c.Call(ctx, "svc", nil)
+	wantOutcome(t, err, client.ErrOutcomeUnknown, "goroutine")
+	if _, err := c.Call(ctx, "svc", []byte("x")); err != nil {
+		t.Error(err)
 	}
 }

@@ -20,7 +20,7 @@ const (
 //
 // msg is valid until the handler returns, and may be returned as the reply. The
 // reply is read after that, so nothing may change it later. ctx ends when the
-// caller stops waiting or the Client is closed.
+// caller stops waiting or the Client is closed. A panic is not recovered.
 type Handler = func(ctx context.Context, msg []byte) ([]byte, error)
 
 // Handle offers a service under name until the Client is closed. Calls are
@@ -78,7 +78,6 @@ func (w *workers) close() {
 func (w *workers) work() {
 	e := w.client.endpoint
 	e.Lock()
-	defer e.Unlock()
 	for w.coming = false; ; {
 		job := w.records.Next()
 		if job != nil {
@@ -87,6 +86,7 @@ func (w *workers) work() {
 		}
 		if w.idle >= maxIdleWorkers || w.closed {
 			w.count--
+			e.Unlock()
 			return
 		}
 		w.idle++
@@ -105,6 +105,19 @@ func (w *workers) run(job *record.Job) {
 	}
 	var reply []byte
 	var err error
+	returned := false
+	defer func() {
+		e.Lock()
+		if returned {
+			w.records.Finish(job, reply, err)
+			return
+		}
+		// A panic or runtime.Goexit is ending this goroutine.
+		w.records.Abandon(job)
+		w.count--
+		w.wake()
+		e.Unlock()
+	}()
 	if job.OneWay {
 		e.Unlock()
 		for m := job; m != nil && ctx.Err() == nil; m = m.More {
@@ -122,6 +135,5 @@ func (w *workers) run(job *record.Job) {
 		reply, err = w.handler(ctx, job.Body)
 		cancel()
 	}
-	e.Lock()
-	w.records.Finish(job, reply, err)
+	returned = true
 }

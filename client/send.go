@@ -46,8 +46,8 @@ func (c *Client) Send(ctx context.Context, target string, msg []byte) error {
 
 // Flush returns nil once every message that Send has taken so far has been
 // handled. Otherwise its error names each target that lost some. It matches
-// ErrOutcomeUnknown if any of them may have been handled, and ErrNotDelivered
-// if none was.
+// ErrNotDelivered if no message since the last Flush was handled, so that all
+// can be sent again, and ErrOutcomeUnknown if any may have been.
 func (c *Client) Flush(ctx context.Context) error {
 	var ops []*pendingOp
 	c.endpoint.Lock()
@@ -60,21 +60,20 @@ func (c *Client) Flush(ctx context.Context) error {
 	}
 	c.endpoint.Unlock()
 
-	var unknown, undelivered []error
+	var losses []error
+	undelivered := 0
 	for _, op := range ops {
-		c.await(ctx, op.done, &op.Op)
-		if errors.Is(op.Err, ErrOutcomeUnknown) {
-			unknown = append(unknown, op.Err)
-		} else if op.Err != nil {
-			undelivered = append(undelivered, op.Err)
+		if c.await(ctx, op.done, &op.Op); op.Err != nil {
+			losses = append(losses, op.Err)
+		}
+		if errors.Is(op.Err, ErrNotDelivered) {
+			undelivered++
 		}
 	}
-	err := errors.Join(undelivered...)
-	if len(unknown) > 0 && err != nil {
+	err := errors.Join(losses...)
+	if undelivered > 0 && undelivered < len(ops) {
 		// As text only: a match would say that it is safe to send everything again.
-		err = fmt.Errorf("%w\n%s", errors.Join(unknown...), err.Error())
-	} else if len(unknown) > 0 {
-		err = errors.Join(unknown...)
+		err = fmt.Errorf("%w: only some messages were lost: %s", ErrOutcomeUnknown, err.Error())
 	}
 	return c.explain(err)
 }

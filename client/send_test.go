@@ -135,3 +135,23 @@ func TestCloseReportsWhatItCouldNotDeliver(t *testing.T) {
 	}
 	wantOutcome(t, c.Close(), client.ErrOutcomeUnknown, "log@a")
 }
+
+func TestFlushDoesNotSayNotDeliveredOnceAnyMessageHasRun(t *testing.T) {
+	t.Parallel()
+	n := testbed.Start(t, "a")
+	log := &counter{t: t}
+	service, c, ctx := n.Serve("log", log.handle), n.Attach(), testbed.Context(t)
+	if err := errors.Join(c.Send(ctx, "log", numbered(0, 0)), c.Send(ctx, "nothing", nil)); err != nil {
+		t.Fatal(err)
+	}
+	wantOutcome(t, c.Flush(ctx), client.ErrOutcomeUnknown, "nothing@a")
+
+	if err := c.Send(ctx, "log", numbered(1, 0)); err != nil {
+		t.Fatal(err)
+	}
+	testbed.Eventually(t, "the message has run", func() bool { return log.next.Load() == 2 })
+	if err := errors.Join(service.Close(), c.Send(ctx, "log", numbered(2, 0))); err != nil {
+		t.Fatal(err)
+	}
+	wantOutcome(t, c.Flush(ctx), client.ErrOutcomeUnknown, "log@a")
+}

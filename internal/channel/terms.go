@@ -112,7 +112,10 @@ func ParseTerms(list []byte) (Terms, error) {
 		case tagRecordMax:
 			t.RecordMax = r.Uint()
 		case tagOrigin:
-			t.Origin = r.Text()
+			// It is sent back in the accept, which must still fit a frame.
+			if origin := string(r.Bytes()); ident.CheckName("node", origin) == nil {
+				t.Origin = origin
+			}
 		case tagResumeMillis:
 			t.ResumeWindow = time.Duration(min(r.Uint(), uint64(maxResumeWindow.Milliseconds()))) * time.Millisecond
 		}

@@ -81,7 +81,7 @@ func (r *Report) Frames(query uint64) []*compat.Frame {
 	for _, row := range r.Rows {
 		list := tagged.String(nil, tagID, row.ID)
 		list = tagged.String(list, tagKind, row.Kind)
-		list = tagged.String(list, tagOrigin, clip(row.Origin))
+		list = tagged.String(list, tagOrigin, row.Origin)
 		list = tagged.String(list, tagTarget, row.Target)
 		list = appendFlag(list, tagOpener, row.Opener)
 		list = tagged.Uint(list, tagKept, uint64(row.KeptBytes))

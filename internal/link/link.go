@@ -157,12 +157,14 @@ func (l *Link) Flush() {
 	for l.err == nil {
 		l.out.refused = false
 		progress := l.queue.writeTo(l.codec, &l.out)
+		full := l.out.refused // a grant may fit where a frame did not
 		l.codec.Flush(&l.out)
+		full = full || l.out.refused
 		passed := l.conn.Flush()
-		if passed && l.out.refused && progress {
+		if passed && full && progress {
 			continue // the flush may have made room
 		}
-		if !passed || l.out.refused {
+		if !passed || full {
 			l.wakeWriter()
 		} else if l.drained != nil && l.queue.empty() {
 			close(l.drained)

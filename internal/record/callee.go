@@ -90,7 +90,7 @@ func (c *callee) Tick(time.Duration) bool {
 	if c.conn.Room() > 0 {
 		c.reportHandled()
 	}
-	return len(c.calls) > 0
+	return len(c.calls) > 0 || c.short != nil || c.long != nil || c.blocked
 }
 
 // ended leaves the mailbox to be handled: those messages have arrived.

@@ -28,6 +28,7 @@ type Op struct {
 	sender *Sender        // nil once done
 	copied *buffer.Buffer // set if nobody waits for this message
 	count  uint64         // of a flush: the messages that must be handled
+	covers uint64         // and the same in takenCount
 	next   *Op            // among the spare ones
 }
 
@@ -39,6 +40,9 @@ type Sender struct {
 	spare                      *Op
 	flushes                    []*Op // written, and not yet answered
 
+	// flushedCount of the takenCount messages that were ever written have been
+	// accounted for by a Flush.
+	takenCount, flushedCount uint64
 	// loss is a loss of messages that no Flush has reported.
 	loss *Failure
 	// reportedAll says that a waiting flush covers all that the last channel lost.
@@ -65,6 +69,7 @@ func (s *Sender) TrySend(msg []byte) (done bool, err error) {
 		s.used = true
 		s.writer.write(s.conn, header{typ: typeMessage, length: len(msg)}, msg)
 		s.writtenCount++
+		s.takenCount++
 	case s.copiedBytes+len(msg)+copyOverheadBytes <= maxCopiedBytes:
 		op := s.spare
 		if op == nil {
@@ -85,17 +90,19 @@ func (s *Sender) Send(op *Op, msg []byte) { s.start(op, typeMessage, msg) }
 
 // Flush has op done when every message so far has been handled, or is lost.
 func (s *Sender) Flush(op *Op) {
-	if s.loss == nil && s.Unflushed() {
+	if s.loss == nil && (!s.writer.idle() || s.inFlight()) {
 		s.start(op, typeSync, nil)
 		return
 	}
 	op.sender = s
 	s.report(op)
-	s.loss = nil
+	s.loss, s.flushedCount = nil, s.takenCount
 }
 
-// Unflushed reports whether Flush would have something to wait for or to report.
-func (s *Sender) Unflushed() bool { return s.loss != nil || !s.writer.idle() || s.inFlight() }
+// Unflushed reports whether there are messages that no Flush has accounted for.
+func (s *Sender) Unflushed() bool {
+	return s.loss != nil || !s.writer.idle() || s.flushedCount < s.takenCount
+}
 
 func (s *Sender) start(op *Op, typ recordType, body []byte) {
 	op.item = item{header: header{typ: typ}, body: body, owner: op}
@@ -132,10 +139,11 @@ func (op *Op) written() {
 	s := op.sender
 	if op.item.typ == typeMessage {
 		s.writtenCount++
+		s.takenCount++
 		op.finish(nil)
 		return
 	}
-	op.count = s.writtenCount
+	op.count, op.covers = s.writtenCount, s.takenCount
 	s.flushes = append(s.flushes, op)
 	s.answerFlushes()
 }
@@ -154,6 +162,7 @@ func (op *Op) finish(err error) {
 
 func (s *Sender) answerFlushes() {
 	for len(s.flushes) > 0 && s.flushes[0].count <= s.handledCount {
+		s.flushedCount = s.flushes[0].covers
 		s.flushes[0].finish(nil)
 		s.flushes = slices.Delete(s.flushes, 0, 1)
 	}
@@ -206,12 +215,21 @@ func (s *Sender) unsent(items []*item, cause error) {
 		if op.copied != nil {
 			reported = false
 			if s.loss == nil {
-				s.loss = &Failure{Target: s.target, Outcome: ErrNotDelivered, Cause: cause}
+				s.loss = s.lossOfUnsent(cause)
 			}
 		}
 		op.finish(s.failure(ErrNotDelivered, cause))
 	}
 	if reported {
-		s.loss = nil
+		s.loss, s.flushedCount = nil, s.takenCount
 	}
+}
+
+// lossOfUnsent says that nothing was delivered only if that is true of every
+// message since the last Flush, because the caller may send them all again.
+func (s *Sender) lossOfUnsent(cause error) *Failure {
+	if s.flushedCount < s.takenCount {
+		return &Failure{Target: s.target, Outcome: ErrOutcomeUnknown, Cause: cause}
+	}
+	return &Failure{Target: s.target, Outcome: ErrNotDelivered, Cause: cause}
 }

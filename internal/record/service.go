@@ -112,6 +112,13 @@ func (s *Service) Finish(job *Job, reply []byte, err error) {
 	}
 }
 
+// Abandon is Finish for a handler that did not return. Nobody can say what it
+// did, so the channel ends, and what was on it has an unknown outcome.
+func (s *Service) Abandon(job *Job) {
+	job.callee.conn.End(channel.Aborted, "a handler ended its goroutine")
+	s.Finish(job, nil, nil)
+}
+
 // Refuse makes the service turn away the calls that have not begun, and drop
 // the messages that have not arrived. Their senders hear of both.
 func (s *Service) Refuse(reason string) { s.refusal = reason }
@@ -125,7 +132,7 @@ func Quiet(conn *endpoint.Conn) bool {
 	}
 	c.reportHandled()
 	conn.Transmit()
-	return c.jobs == 0 && conn.Transmitted()
+	return c.jobs == 0 && (conn.Delivered() || conn.Phase() == channel.Flowing && conn.Transmitted())
 }
 
 func (s *Service) push(job *Job) {

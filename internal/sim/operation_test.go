@@ -115,27 +115,9 @@ func (w *world) flush(r *route) {
 	flush := new(record.Op)
 	flush.Done = func() {
 		for _, op := range r.taken {
-			verdict := flush.Err
-			if verdict != nil && op.runs > 0 && r.handledBeforeLoss(op, flush.Err) {
-				verdict = nil
-			}
-			w.settle(op, verdict)
+			w.settle(op, flush.Err)
 		}
 		r.taken, r.flushing = nil, false
 	}
 	r.sender.Flush(flush)
-}
-
-// handledBeforeLoss reports whether op is among the first messages of a flush,
-// which were handled before the loss that it reports began.
-func (r *route) handledBeforeLoss(op *operation, loss error) bool {
-	for _, earlier := range r.taken {
-		if earlier == op {
-			break
-		}
-		if earlier.runs == 0 {
-			return false
-		}
-	}
-	return !errors.Is(loss, record.ErrNotDelivered) || r.taken[len(r.taken)-1].runs == 0
 }

@@ -1,0 +1,59 @@
+package sim
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/seamgate/seamgate/compat"
+	"github.com/seamgate/seamgate/internal/channel"
+	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/record"
+)
+
+// calm returns a world with no faults, and a process on each node.
+func calm(t *testing.T) (w *world, caller, service *process) {
+	w = &world{t: t, rng: rand.New(rand.NewPCG(1, 0)), resumeWindow: 2 * time.Second, largestBytes: 1, seen: newCoverage()}
+	w.gateways = [2]*gateway{w.boot("a"), w.boot("b")}
+	w.processes = []*process{w.spawn(0, ident.Target{Service: "s0", Node: "a"}), w.spawn(1, ident.Target{Service: "s1", Node: "b"})}
+	w.mend()
+	return w, w.processes[0], w.processes[1]
+}
+
+func channelsOf(p *process) (count int) {
+	p.locked(func() {
+		for range p.endpoint.Conns() {
+			count++
+		}
+	})
+	return count
+}
+
+func TestASenderThatFreezesInMidRecordGivesUpItsMemory(t *testing.T) {
+	w, sender, service := calm(t)
+	sender.locked(func() {
+		sender.routeTo(service.target).sender.Send(&record.Op{Done: func() {}}, make([]byte, 8<<20))
+	})
+	for range 40 {
+		for _, e := range w.ends {
+			e.step()
+		}
+	}
+	w.check(channelsOf(service) == 1, "the record has not begun")
+	sender.end.dead, sender.tick = true, nil // frozen, with its link intact
+	for range 16 {
+		w.quiesce()
+		w.pass(w.resumeWindow / 8)
+	}
+	w.check(channelsOf(service) == 0, "the service still waits for the rest")
+}
+
+func TestAnOpenThatFillsItsFrameIsAnsweredWithinOne(t *testing.T) {
+	w, caller, service := calm(t)
+	terms := channel.Terms{Target: service.target, Channel: w.newID(), Generation: 1, Kind: channel.Records, RecordMin: 1, RecordMax: 1}
+	terms.Origin = strings.Repeat("\x01", compat.MaxControlBytes-100)
+	caller.end.link.Send(&compat.Frame{Kind: compat.Open, Path: caller.end.link.NewPath(), Payload: terms.Append(nil)})
+	w.quiesce()
+	w.check(channelsOf(service) == 1, "the channel was not accepted")
+}
