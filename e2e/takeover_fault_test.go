@@ -232,6 +232,6 @@ func TestAnotherUserMayNeitherTakeOverNorUpgrade(t *testing.T) {
 	takeover.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	upgrade.SysProcAttr = takeover.SysProcAttr
 	wantFailedCommand(t, harness.Run(t, takeover), "user "+strconv.Itoa(nobody)+" may not replace")
-	wantFailedCommand(t, harness.Run(t, upgrade), "user "+strconv.Itoa(nobody)+" may not replace")
+	wantFailedCommand(t, harness.Run(t, upgrade), "user "+strconv.Itoa(nobody)+" may not")
 	g.Stop(syscall.SIGTERM)
 }

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/seamgate/seamgate/internal/admin"
 	"github.com/seamgate/seamgate/internal/handover"
 	"github.com/seamgate/seamgate/internal/release"
@@ -29,20 +31,21 @@ func (g *Gateway) acceptTakeovers() {
 		defer a.leave()
 		defer raw.Close()
 		conn := handover.Conn{UnixConn: raw}
-		if err := g.answerSuccessor(a.ctx, conn); err != nil {
-			g.complain("a takeover did not happen; this gateway carries on", err.Error(), err.Error())
+		pid, err := mayReplace(raw)
+		if err != nil {
+			g.complain("the takeover socket refused a caller", err.Error(), err.Error())
+		} else if err = g.answerSuccessor(a.ctx, conn, pid); err != nil {
+			g.log.Warn("a takeover did not happen; this gateway carries on", zap.Int("pid", pid), zap.Error(err))
+		}
+		if err != nil {
 			_ = conn.SetDeadline(time.Now().Add(farewellTime))
 			_ = conn.Send(&handover.Refusal{Reason: err.Error()}) // it may have gone
 		}
 	})
 }
 
-func (g *Gateway) answerSuccessor(greeting context.Context, conn handover.Conn) error {
+func (g *Gateway) answerSuccessor(greeting context.Context, conn handover.Conn, pid int) error {
 	_ = conn.SetDeadline(time.Now().Add(prepareTime))
-	pid, err := mayReplace(conn.UnixConn)
-	if err != nil {
-		return err
-	}
 	stop := context.AfterFunc(greeting, func() { _ = conn.Close() })
 	defer stop()
 	hello, err := handover.Expect[*handover.Hello](conn)
@@ -70,8 +73,8 @@ func (g *Gateway) answerSuccessor(greeting context.Context, conn handover.Conn) 
 	return err
 }
 
-// mayReplace returns the process at the other end, if that may become the gateway
-// or choose its binary. The sockets' modes are not relied on for that.
+// mayReplace returns the process at the other end, if that may become the
+// gateway. The socket's mode is not relied on for that.
 func mayReplace(conn *net.UnixConn) (pid int, err error) {
 	cred, err := peerCredentials(conn)
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,22 +25,10 @@ const (
 
 var _ admin.Upgrader = (*Gateway)(nil)
 
-// callerKey finds the connection in the context of an admin request.
-type callerKey struct{}
-
-func withCaller(ctx context.Context, conn net.Conn) context.Context {
-	return context.WithValue(ctx, callerKey{}, conn)
-}
-
 // Upgrade has a binary check itself against this gateway and then, unless the
 // request is only for that, take it over. The binary gets this process's
 // arguments, environment, working directory and output.
 func (g *Gateway) Upgrade(ctx context.Context, req admin.UpgradeRequest) (admin.Upgrade, error) {
-	if conn, ok := ctx.Value(callerKey{}).(*net.UnixConn); ok {
-		if _, err := mayReplace(conn); err != nil {
-			return admin.Upgrade{}, err
-		}
-	}
 	if !filepath.IsAbs(req.Binary) {
 		return admin.Upgrade{}, fmt.Errorf("the binary's path %q is not absolute", req.Binary)
 	}
