@@ -38,14 +38,11 @@ func rollFromRelease(t *testing.T, r *roll, old harness.Build) {
 		g.Build = old
 		g.Start()
 	}
-	r.begin(harness.AllPairs(r.cluster.Gateways, library))
+	r.begin(harness.AllPairs(r.cluster.Gateways, library, rollLoad...))
 	for _, g := range r.cluster.Gateways {
 		checkBuilds(g, g.Status())
 	}
-	// Each direction is checked link by link; the count shows that today's binary
-	// did not simply stay on the old version.
-	first := r.cluster.Gateways[0]
-	oldWire, newWire := first.Status().Wire.Max, 0
+	oldWire, newWire := r.cluster.Gateways[0].Status().Wire.Max, 0
 	for _, build := range []harness.Build{today, old} {
 		for _, g := range r.cluster.Gateways {
 			g.Build = build

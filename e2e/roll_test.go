@@ -12,6 +12,9 @@ import (
 
 var rollNodes = []string{"a", "b", "c", "d", "e"}
 
+// rollLoad keeps twenty pairs of nodes from filling two cores under the race detector.
+var rollLoad = []string{"-rest", "80ms"}
+
 func TestFiveNodesRollToWire2AndBackWithoutAFailedCall(t *testing.T) {
 	t.Parallel()
 	type stage struct {
@@ -27,7 +30,7 @@ func TestFiveNodesRollToWire2AndBackWithoutAFailedCall(t *testing.T) {
 		for _, node := range rollNodes {
 			r.cluster.Start(node, flags(one)...)
 		}
-		r.begin(r.cluster.Load())
+		r.begin(r.cluster.Load(rollLoad...))
 		for _, next := range []stage{both, two, both, one} {
 			for _, g := range r.cluster.Gateways {
 				g.Flags = flags(next)

@@ -45,4 +45,5 @@ func TestADirectoryLeftBySIGKILLIsUsedAgain(t *testing.T) {
 	}
 	g.Start()
 	wantEcho(t, caller, "echo")
+	wantEcho(t, g.Attach(), "echo")
 }

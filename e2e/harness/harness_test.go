@@ -24,6 +24,7 @@ func play(role string) *exec.Cmd {
 	return cmd
 }
 
+// TestRole is the other process of the tests below, and does nothing by itself.
 func TestRole(t *testing.T) {
 	switch os.Getenv(roleVariable) {
 	case "abandon":
