@@ -28,6 +28,8 @@ func benchCommand() *cobra.Command {
 	cmd.Flags().Var(&sizeBytes, "size", "`BYTES` in each request, such as 64 or 4KiB")
 	cmd.Flags().Var(&length, "duration", "`DURATION` of the run")
 	inflight := cmd.Flags().Int("inflight", 1, "keep `N` calls under way at once")
+	oneWay := cmd.Flags().Bool("one-way", false, "send one-way messages, and flush after each --inflight of them")
+	tuning := tuningFlags(cmd)
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
@@ -42,12 +44,12 @@ func benchCommand() *cobra.Command {
 		}
 		ctx, stop := untilSignal(cmd)
 		defer stop()
-		c, err := client.Attach(ctx, runDir(cmd))
+		c, err := client.Attach(ctx, runDir(cmd), tuning()...)
 		if err != nil {
 			return err
 		}
 		defer c.Close()
-		options := bench.Options{Target: args[0], SizeBytes: int(sizeBytes), Inflight: *inflight, Duration: time.Duration(length)}
+		options := bench.Options{Target: args[0], SizeBytes: int(sizeBytes), Inflight: *inflight, Duration: time.Duration(length), OneWay: *oneWay}
 		result, failure := bench.Run(ctx, c, options)
 		if *asJSON {
 			err = printJSON(cmd, result)
@@ -64,7 +66,26 @@ func benchCommand() *cobra.Command {
 
 func printBench(cmd *cobra.Command, options bench.Options, r bench.Result) {
 	w := cmd.OutOrStdout()
-	fmt.Fprintf(w, "calls       %d of %d bytes, %d in flight, %d errors\n", r.Calls, options.SizeBytes, options.Inflight, r.Errors)
-	fmt.Fprintf(w, "rate        %.0f calls/s, %.1f MiB/s each way\n", r.CallsPerSecond, r.CallsPerSecond*float64(options.SizeBytes)/(1<<20))
-	fmt.Fprintf(w, "round trip  p50 %.1f µs, p99 %.1f µs, max %.1f µs\n", r.P50Micros, r.P99Micros, r.MaxMicros)
+	unit, ways, timed := "calls", " each way", "round trip"
+	if options.OneWay {
+		unit, ways, timed = "messages", "", "each flush"
+	}
+	fmt.Fprintf(w, "%-11s %d of %d bytes, %d in flight, %d errors\n", unit, r.Calls, options.SizeBytes, options.Inflight, r.Errors)
+	fmt.Fprintf(w, "rate        %.0f %s/s, %.1f MiB/s%s\n", r.CallsPerSecond, unit, r.CallsPerSecond*float64(options.SizeBytes)/(1<<20), ways)
+	fmt.Fprintf(w, "%s  p50 %.1f µs, p99 %.1f µs, max %.1f µs\n", timed, r.P50Micros, r.P99Micros, r.MaxMicros)
+}
+
+// tuningFlags adds the flags that bench and serve share, and returns what reads them.
+func tuningFlags(cmd *cobra.Command) func() []client.Option {
+	busyPoll := cmd.Flags().Bool("busy-poll", false, "poll in place of sleeping; give it to both bench and serve")
+	relayOnly := cmd.Flags().Bool("relay-only", false, "make no direct link to a client on the same node")
+	return func() (options []client.Option) {
+		if *busyPoll {
+			options = append(options, client.BusyPoll())
+		}
+		if *relayOnly {
+			options = append(options, client.RelayOnly())
+		}
+		return options
+	}
 }

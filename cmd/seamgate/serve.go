@@ -26,6 +26,7 @@ It stays attached through restarts of the gateway.`,
 		},
 	}
 	echo := cmd.Flags().Bool("echo", false, "answer each call with the request")
+	tuning := tuningFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if !*echo {
 			return usagef("say what the service does: give --echo")
@@ -33,7 +34,7 @@ It stays attached through restarts of the gateway.`,
 		ctx, stop := untilSignal(cmd)
 		defer stop()
 		log := newLogger(cmd.ErrOrStderr(), zap.InfoLevel, "console")
-		c, err := client.Attach(ctx, runDir(cmd), client.WithLogger(log))
+		c, err := client.Attach(ctx, runDir(cmd), append(tuning(), client.WithLogger(log))...)
 		if err != nil {
 			return err
 		}

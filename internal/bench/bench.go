@@ -16,7 +16,9 @@ const finishTime = 30 * time.Second
 
 // Caller is what a run needs of the client library.
 type Caller interface {
-	Call(ctx context.Context, target string, req []byte) ([]byte, error)
+	CallInto(ctx context.Context, target string, req, buf []byte) ([]byte, error)
+	Send(ctx context.Context, target string, msg []byte) error
+	Flush(ctx context.Context) error
 }
 
 // Options shape a run.
@@ -25,6 +27,9 @@ type Options struct {
 	SizeBytes int
 	Inflight  int
 	Duration  time.Duration
+	// OneWay sends Inflight messages and flushes, over and over. Each message
+	// counts as a call, and the times are those of a whole round.
+	OneWay bool
 }
 
 // Result is what `seamgate bench --json` prints. Calls and the times count only
@@ -47,7 +52,10 @@ func Run(ctx context.Context, caller Caller, options Options) (Result, error) {
 	if err := newWorker(caller, options).call(warming); err != nil {
 		return Result{Errors: 1}, err
 	}
-	workers := make([]*worker, options.Inflight)
+	workers, each := make([]*worker, options.Inflight), int64(1)
+	if options.OneWay {
+		workers, each = workers[:1], int64(options.Inflight)
+	}
 	for i := range workers {
 		workers[i] = newWorker(caller, options)
 	}
@@ -66,8 +74,8 @@ func Run(ctx context.Context, caller Caller, options Options) (Result, error) {
 	group.Wait()
 
 	result := Result{
-		Calls:          times.count(),
-		CallsPerSecond: float64(times.count()) / time.Since(start).Seconds(),
+		Calls:          each * times.count(),
+		CallsPerSecond: float64(each*times.count()) / time.Since(start).Seconds(),
 		P50Micros:      micros(times.quantile(0.5)),
 		P99Micros:      micros(times.quantile(0.99)),
 		MaxMicros:      micros(times.quantile(1)),
@@ -83,16 +91,22 @@ func Run(ctx context.Context, caller Caller, options Options) (Result, error) {
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 
 type worker struct {
-	caller     Caller
-	target     string
-	request    []byte
-	number     uint64
-	errors     int64
-	firstError error
+	caller         Caller
+	target         string
+	request, reply []byte
+	round          int // messages for each flush; zero for calls
+	number         uint64
+	errors         int64
+	firstError     error
 }
 
 func newWorker(caller Caller, options Options) *worker {
 	w := &worker{caller: caller, target: options.Target, request: make([]byte, options.SizeBytes)}
+	if options.OneWay {
+		w.round = options.Inflight
+	} else {
+		w.reply = make([]byte, options.SizeBytes)
+	}
 	_, _ = rand.Read(w.request) // documented never to fail
 	return w
 }
@@ -111,13 +125,25 @@ func (w *worker) run(running, calls context.Context, times *histogram) {
 
 // call numbers the request, so that the reply to an earlier one does not pass.
 func (w *worker) call(ctx context.Context) error {
+	if w.round > 0 {
+		return w.sendRound(ctx)
+	}
 	var stamp [8]byte
 	w.number++
 	binary.LittleEndian.PutUint64(stamp[:], w.number)
 	copy(w.request, stamp[:])
-	reply, err := w.caller.Call(ctx, w.target, w.request)
+	reply, err := w.caller.CallInto(ctx, w.target, w.request, w.reply)
 	if err == nil && !bytes.Equal(reply, w.request) {
 		return fmt.Errorf("the reply from %s differs from the request: bench needs a service like `seamgate serve --echo`", w.target)
 	}
 	return err
+}
+
+func (w *worker) sendRound(ctx context.Context) error {
+	var err error
+	for i := 0; i < w.round && err == nil; i++ {
+		err = w.caller.Send(ctx, w.target, w.request)
+	}
+	// After a failure too: it is what lets the next round through.
+	return cmp.Or(w.caller.Flush(ctx), err)
 }

@@ -12,7 +12,14 @@ import (
 
 type service func(ctx context.Context, req []byte) ([]byte, error)
 
-func (s service) Call(ctx context.Context, _ string, req []byte) ([]byte, error) { return s(ctx, req) }
+func (s service) Send(ctx context.Context, _ string, msg []byte) error {
+	_, err := s(ctx, msg)
+	return err
+}
+
+func (service) Flush(context.Context) error { return nil }
+
+func (s service) CallInto(ctx context.Context, _ string, req, _ []byte) ([]byte, error) { return s(ctx, req) }
 
 var options = Options{Target: "echo", SizeBytes: 64, Inflight: 4, Duration: time.Second - time.Microsecond}
 
@@ -73,5 +80,19 @@ func TestQuantilesErrByUnderOnePercent(t *testing.T) {
 		if got, want := micros(h.quantile(q)), q*10000; math.Abs(got/want-1) >= 0.01 {
 			t.Errorf("quantile %v is %v µs, want %v", q, got, want)
 		}
+	}
+}
+
+func TestOneWayCountsEachMessageOfWholeRounds(t *testing.T) {
+	var sent int64
+	count := service(func(context.Context, []byte) ([]byte, error) {
+		sent++
+		return nil, nil
+	})
+	const round = 7
+	result, err := Run(t.Context(), count, Options{SizeBytes: 8, Inflight: round, Duration: 20 * time.Millisecond, OneWay: true})
+	// The first round is not measured.
+	if err != nil || result.Calls != sent-round {
+		t.Fatalf("%d messages were sent and %d counted, error %v", sent, result.Calls, err)
 	}
 }
