@@ -43,9 +43,9 @@ func (g *Gateway) acceptShm() {
 			g.redeem(a, conn)
 			return
 		}
-		options := g.shmOptions()
+		options, lease := g.linkMemory.leaseShm()
 		l, err := shm.Server(a.ctx, conn, options)
-		g.welcome(a, rawLink{l, shm.MemoryBytes(options)}, err)
+		g.welcome(a, rawLink{l, lease}, err)
 	})
 }
 
@@ -88,7 +88,8 @@ func (g *Gateway) sortTCP(a arrival, conn *net.TCPConn) {
 		return
 	}
 	var l fabric.Link
-	options, keys := g.tcpOptions(), g.keys.Load()
+	options, lease := g.linkMemory.leaseTCP()
+	keys := g.keys.Load()
 	switch {
 	case err != nil:
 		_ = conn.Close()
@@ -103,7 +104,7 @@ func (g *Gateway) sortTCP(a arrival, conn *net.TCPConn) {
 		g.complain(keyComplaint, host, err.Error())
 		_ = conn.Close()
 	}
-	g.welcome(a, rawLink{l, tcp.MemoryBytes(options)}, err)
+	g.welcome(a, rawLink{l, lease}, err)
 }
 
 // acceptTLS tells a gateway with other keys from a scanner by the fingerprints in
@@ -177,6 +178,7 @@ func peerCredentials(conn *net.UnixConn) (*unix.Ucred, error) {
 func (g *Gateway) welcome(a arrival, raw rawLink, err error) {
 	if err != nil {
 		a.leave()
+		raw.lease.end()
 		g.log.Debug("a connection failed before its handshake", zap.Error(err))
 		return
 	}
@@ -205,11 +207,11 @@ func (g *Gateway) admit(ctx context.Context, raw rawLink, peer negotiate.Identit
 	case peer.Role == negotiate.RoleProbe:
 		return nil
 	case peer.Role == negotiate.RoleClient:
-		return g.checkRoomFor(raw)
+		return raw.lease.admit(peer.Role)
 	case !slices.Contains(g.cfg.Transports, info.Transport):
 		return fmt.Errorf("node %s does not allow %s: see its --transports", g.cfg.Name, info.Transport)
 	}
-	if err := g.checkRoomFor(raw); err != nil {
+	if err := raw.lease.admit(peer.Role); err != nil {
 		return err
 	}
 	return g.claim(ctx, peer, "")

@@ -26,6 +26,7 @@ type carrier interface {
 	unavailable() string
 	// obstacle says why it is no use dialling m, or is empty.
 	obstacle(m *membership.Member) string
+	// dial may return a lease with its error, which the caller ends.
 	dial(ctx context.Context, m *membership.Member) (rawLink, error)
 }
 
@@ -74,7 +75,7 @@ func (c shmCarrier) obstacle(m *membership.Member) string {
 }
 
 func (c shmCarrier) dial(ctx context.Context, m *membership.Member) (rawLink, error) {
-	options := c.g.shmOptions()
+	options, lease := c.g.linkMemory.leaseShm()
 	l, err := shm.Dial(ctx, m.ShmPath, options)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED):
@@ -82,7 +83,7 @@ func (c shmCarrier) dial(ctx context.Context, m *membership.Member) (rawLink, er
 	case errors.Is(err, fs.ErrPermission):
 		err = fmt.Errorf("this user may not open %s: widen the peer's --socket-mode", m.ShmPath)
 	}
-	return rawLink{l, shm.MemoryBytes(options)}, err
+	return rawLink{l, lease}, err
 }
 
 // tcpConnectTime is short, because a fresh SYN finds a returning host sooner
@@ -106,8 +107,8 @@ func (g *Gateway) dialTCP(ctx context.Context, address string) (rawLink, error) 
 		return rawLink{}, err
 	}
 	tcpConn, _ := conn.(*net.TCPConn)
-	options := g.tcpOptions()
-	raw := rawLink{bufferBytes: tcp.MemoryBytes(options)}
+	options, lease := g.linkMemory.leaseTCP()
+	raw := rawLink{lease: lease}
 	keys := g.keys.Load()
 	if keys == nil {
 		raw.Link, err = tcp.New(tcpConn, options)

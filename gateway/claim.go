@@ -26,6 +26,7 @@ const (
 func (g *Gateway) probe(ctx context.Context, address string) (negotiate.Identity, error) {
 	raw, err := g.dialTCP(ctx, address)
 	if err != nil {
+		raw.lease.end()
 		return negotiate.Identity{}, err
 	}
 	defer raw.discard()

@@ -116,6 +116,7 @@ func (g *Gateway) startDial(p *peer, c carrier, a *attempt) {
 func (g *Gateway) dialPeer(ctx context.Context, c carrier, m *membership.Member, a *attempt) (*peerLink, error) {
 	raw, err := c.dial(ctx, m)
 	if err != nil {
+		raw.lease.end()
 		return nil, err
 	}
 	dialled := ""
@@ -129,7 +130,7 @@ func (g *Gateway) dialPeer(ctx context.Context, c carrier, m *membership.Member,
 		g.mu.Lock()
 		a.answered = true
 		g.mu.Unlock()
-		if err := g.checkRoomFor(raw); err != nil {
+		if err := raw.lease.admit(negotiate.RoleGateway); err != nil {
 			return err
 		}
 		return g.claim(ctx, answer, dialled)
@@ -163,13 +164,7 @@ func (g *Gateway) backOff(p *peer, a *attempt) {
 	a.failures++
 	a.retryAt = g.uptime() + pause
 	if pause < choreInterval {
-		time.AfterFunc(pause, func() {
-			g.update(func() {
-				if g.peers[p.node] == p {
-					g.tend(p)
-				}
-			})
-		})
+		time.AfterFunc(pause, func() { g.update(func() { g.tend(p) }) })
 	}
 }
 

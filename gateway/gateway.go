@@ -42,15 +42,16 @@ type Gateway struct {
 	keys    atomic.Pointer[keyring.Ring]
 	memory  memoryPlan
 
-	sockets   *sockets
-	carriers  []carrier // the preferred one first
-	rc        rcCarrier
-	relay     *relay.Relay
-	queues    link.Budget
-	cluster   *membership.Cluster
-	forwarder *forward.Forwarder
-	admin     *http.Server
-	reloads   chan ReloadRequest
+	sockets    *sockets
+	carriers   []carrier // the preferred one first
+	rc         rcCarrier
+	relay      *relay.Relay
+	linkMemory linkMemory
+	queues     link.Budget
+	cluster    *membership.Cluster
+	forwarder  *forward.Forwarder
+	admin      *http.Server
+	reloads    chan ReloadRequest
 
 	networkLobby, localLobby lobby
 	complaints               complaints
@@ -72,7 +73,6 @@ type Gateway struct {
 	strangers map[strangerKey]stranger
 	services  services
 	tickets   map[ident.ID]ticket
-	linkBytes int64
 }
 
 // Start runs a gateway until Close. When it returns, services can attach;
@@ -123,6 +123,7 @@ func prepare(cfg Config, log *zap.Logger) (*Gateway, error) {
 		}
 		g.keys.Store(keys)
 	}
+	g.linkMemory.node, g.linkMemory.limitBytes = cfg.Name, g.memory.linkBytes
 	g.queues.LimitBytes, g.queues.FloorBytes = g.memory.queueBytes, queueFloorBytes
 	g.relay = relay.New(g.route, g.uptime, g.memory.maxPaths)
 	g.life, g.end = context.WithCancel(context.Background())
@@ -230,6 +231,7 @@ func (g *Gateway) doChores() {
 			for _, p := range g.peers {
 				g.tend(p)
 			}
+			g.forgetLongestGone()
 			g.forgetStrangers()
 			g.expireTickets()
 			g.services.forgetDeparted()

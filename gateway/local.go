@@ -38,7 +38,6 @@ func (g *Gateway) serveClient(raw rawLink, result negotiate.Result, pid int) {
 	}
 	e.port = g.relay.Add(e.link, "")
 	g.update(func() {
-		g.linkBytes += raw.costBytes()
 		old := g.services.byInstance[e.instance]
 		if old != nil && old.link == nil {
 			e.link.Close(errors.New("the client claims the forwarder's identity"))
@@ -51,9 +50,9 @@ func (g *Gateway) serveClient(raw rawLink, result negotiate.Result, pid int) {
 		g.services.byInstance[e.instance] = e
 	})
 	cause := g.runLink(e.link, e)
+	raw.lease.end()
 	var names []string
 	g.update(func() {
-		g.linkBytes -= raw.costBytes()
 		names = g.services.namesOf(e)
 		g.services.remove(e)
 	})

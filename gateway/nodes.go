@@ -51,10 +51,7 @@ func (g *Gateway) Forget(node string) error {
 		case p.current.state == membership.Alive || len(p.links) > 0:
 			err = fmt.Errorf("node %s is alive: stop its gateway first", node)
 		default:
-			p.abandonDials()
-			p.neededUntil = 0
-			delete(g.peers, node)
-			g.cluster.Forget(node)
+			g.forget(p)
 		}
 	})
 	return err

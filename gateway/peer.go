@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -13,6 +14,9 @@ const (
 	// maxRivals bounds the other boots that are tracked for one node. One more
 	// replaces the oldest.
 	maxRivals = 8
+	// maxGoneNodes bounds the nodes that are remembered as dead or left. One more
+	// pushes out the longest gone.
+	maxGoneNodes = 256
 	// unconfirmedTime is how long a boot counts as alive on a handshake alone,
 	// with no link and no word from gossip.
 	unconfirmedTime = 10 * time.Second
@@ -67,6 +71,30 @@ func (g *Gateway) peerOf(node string) *peer {
 		g.peers[node] = p
 	}
 	return p
+}
+
+// forget drops what is known of a node that has no link.
+func (g *Gateway) forget(p *peer) {
+	p.abandonDials()
+	p.neededUntil = 0
+	delete(g.peers, p.node)
+	g.cluster.Forget(p.node)
+}
+
+func (g *Gateway) forgetLongestGone() {
+	if len(g.peers) <= maxGoneNodes {
+		return
+	}
+	var gone []*peer
+	for _, p := range g.peers {
+		if p.current != nil && p.current.state != membership.Alive && len(p.links) == 0 && len(p.rivals) == 0 {
+			gone = append(gone, p)
+		}
+	}
+	slices.SortFunc(gone, func(a, b *peer) int { return cmp.Compare(a.current.goneAt, b.current.goneAt) })
+	for _, p := range gone[:max(len(gone)-maxGoneNodes, 0)] {
+		g.forget(p)
+	}
 }
 
 func (p *peer) find(id ident.ID) *boot {
@@ -125,7 +153,7 @@ func (p *peer) problem() string {
 
 // tend starts whatever p is due: a change of boot, a probe or a dial.
 func (g *Gateway) tend(p *peer) {
-	if g.life.Err() != nil {
+	if g.life.Err() != nil || g.peers[p.node] != p {
 		return
 	}
 	now, b := g.uptime(), p.current

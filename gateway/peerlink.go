@@ -22,16 +22,16 @@ var errSuperseded = errors.New("a better link is up")
 // peerLink is a link to another gateway. It implements link.Handler.
 type peerLink struct {
 	*link.Link
-	port      *relay.Port
-	info      fabric.Info
-	node      string
-	boot      ident.ID
-	version   compat.Version
-	key       string // the fingerprint that both ends proved
-	dialler   string // the node that made it
-	costBytes int64
-	upAt      time.Duration
-	pulse     pulse
+	port    *relay.Port
+	info    fabric.Info
+	node    string
+	boot    ident.ID
+	version compat.Version
+	key     string // the fingerprint that both ends proved
+	dialler string // the node that made it
+	lease   *lease
+	upAt    time.Duration
+	pulse   pulse
 }
 
 func (l *peerLink) Frame(f *compat.Frame) {
@@ -56,7 +56,7 @@ func (l *peerLink) beats(old *peerLink) bool {
 // addLink puts a negotiated link to use. The caller must go on to servePeer.
 func (g *Gateway) addLink(raw rawLink, result negotiate.Result, dialled bool) *peerLink {
 	l := &peerLink{
-		Link: link.New(raw.Link, result.Codec, dialled, &g.queues), info: raw.Info(), costBytes: raw.costBytes(), upAt: g.uptime(),
+		Link: link.New(raw.Link, result.Codec, dialled, &g.queues), info: raw.Info(), lease: raw.lease, upAt: g.uptime(),
 		node: result.Peer.Node, boot: result.Peer.Boot, version: result.Version, key: result.KeyFingerprint, dialler: result.Peer.Node,
 	}
 	if dialled {
@@ -64,7 +64,6 @@ func (g *Gateway) addLink(raw rawLink, result negotiate.Result, dialled bool) *p
 	}
 	l.port = g.relay.Add(l.Link, l.node)
 	g.update(func() {
-		g.linkBytes += l.costBytes
 		p := g.peers[l.node]
 		if p == nil || p.current == nil || p.current.Boot != l.boot {
 			l.Close(errors.New("another boot has taken the node's place"))
@@ -115,8 +114,8 @@ func (g *Gateway) servePeer(l *peerLink) {
 		return
 	}
 	cause := g.runLink(l.Link, l)
+	l.lease.end()
 	g.update(func() {
-		g.linkBytes -= l.costBytes
 		if p := g.peers[l.node]; p != nil {
 			g.removeLink(p, l, cause)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/seamgate/seamgate/fabric/rc"
 	"github.com/seamgate/seamgate/internal/admin"
 	"github.com/seamgate/seamgate/membership"
+	"github.com/seamgate/seamgate/negotiate"
 )
 
 const (
@@ -102,7 +103,7 @@ func (c *rcCarrier) serve(f *rc.Fabric) {
 			return
 		}
 		a := g.arrive()
-		g.work.Go(func() { g.welcome(a, rawLink{l, int(f.Counters().LinkBytes)}, nil) })
+		g.work.Go(func() { g.welcome(a, rawLink{l, g.linkMemory.leaseRC(f.Counters().LinkBytes)}, nil) })
 	}
 }
 
@@ -166,9 +167,9 @@ func (c *rcCarrier) dial(ctx context.Context, m *membership.Member) (rawLink, er
 	if f == nil {
 		return rawLink{}, fmt.Errorf("RC is off: %s", c.unavailable())
 	}
-	raw := rawLink{bufferBytes: int(f.Counters().LinkBytes)}
+	raw := rawLink{lease: c.g.linkMemory.leaseRC(f.Counters().LinkBytes)}
 	// As a refusal this would speak for the whole node, which TCP may yet reach.
-	if err := c.g.checkRoomFor(raw); err != nil {
+	if err := raw.lease.admit(negotiate.RoleGateway); err != nil {
 		return raw, fmt.Errorf("%v", err)
 	}
 	var err error

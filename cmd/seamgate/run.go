@@ -63,13 +63,13 @@ func runGateway(cmd *cobra.Command, config gateway.Config, takeover bool, log *z
 	// A log reader that goes away must not take the gateway with it.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	// Garbage counts toward --memory too. GOMEMLIMIT is the operator's own word on that.
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(config.MemoryBytes)
-	}
 	g, err := startGateway(ctx, config, takeover, log)
 	if err != nil {
 		return err
+	}
+	// Garbage counts toward --memory too. GOMEMLIMIT is the operator's own word on that.
+	if os.Getenv("GOMEMLIMIT") == "" {
+		g.LimitHeap(func(limitBytes int64) { debug.SetMemoryLimit(limitBytes) })
 	}
 	go reloads.serve(g)
 	select {

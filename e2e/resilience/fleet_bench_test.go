@@ -111,11 +111,13 @@ func (f fleet) timeRestart(restarted *harness.Gateway) time.Duration {
 func (f fleet) loggedAt(g *harness.Gateway, boot string) time.Time {
 	for line := range strings.Lines(g.Log()) {
 		var entry struct {
-			Time time.Time `json:"time"`
-			Boot string    `json:"boot"`
+			Time string `json:"ts"`
+			Boot string `json:"boot"`
 		}
 		if json.Unmarshal([]byte(line), &entry) == nil && entry.Boot != "" && strings.HasPrefix(boot, entry.Boot) {
-			return entry.Time
+			at, err := time.Parse("2006-01-02T15:04:05.000Z0700", entry.Time)
+			noError(f.t, err)
+			return at
 		}
 	}
 	f.t.Fatalf("node %s has not logged boot %s", g.Node, boot)

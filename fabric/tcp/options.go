@@ -11,6 +11,9 @@ import (
 // It is part of the framing, so both ends know it without asking.
 const MaxMessageBytes = 65 << 10
 
+// MinBufferBytes is the least Options.BufferBytes: one framed message.
+const MinBufferBytes = maxFrameBytes
+
 const (
 	lengthBytes        = 4
 	maxFrameBytes      = lengthBytes + MaxMessageBytes

@@ -122,8 +122,8 @@ func (l *Link) Send(f *compat.Frame) Pressure {
 
 func (l *Link) enqueue(f *compat.Frame) Pressure {
 	pressure := l.queue.push(f)
-	if l.queue.control.bytes > maxControlBytes {
-		l.close(fmt.Errorf("the peer has left more than %d bytes of control frames unread", maxControlBytes))
+	if l.queue.controlOverflows() {
+		l.close(fmt.Errorf("the peer has left %d bytes of control frames unread", l.queue.control.bytes))
 	}
 	return pressure
 }

@@ -66,6 +66,13 @@ func (q *queue) allowanceBytes() int {
 	return q.budget.FloorBytes + max(free, 0)/3
 }
 
+// controlOverflows also holds once the budget is spent, or else each of many
+// stuck links could keep maxControlBytes beyond it.
+func (q *queue) controlOverflows() bool {
+	b := q.budget
+	return q.control.bytes > maxControlBytes || b != nil && q.control.bytes > b.FloorBytes && b.UsedBytes() > b.LimitBytes
+}
+
 func (q *queue) push(f *compat.Frame) Pressure {
 	if f.Kind == compat.Detach {
 		q.drop(f.Path)
