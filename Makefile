@@ -5,6 +5,10 @@ RELEASE ?=
 # Extra arguments for `go test`, such as TESTFLAGS='-run Demo -v'.
 TESTFLAGS ?=
 BENCH ?= .
+# How long `make fuzz` gives each target, and how long `make soak` runs. SEED repeats a soak's schedule.
+FUZZTIME ?= 30s
+SOAKTIME ?= 20m
+SEED ?=
 
 CC := $(shell $(GO) env CC)
 compiles = $(shell $(CC) -E $(addprefix -include ,$(1)) -x c /dev/null >/dev/null 2>&1 && echo yes)
@@ -21,7 +25,7 @@ TEST_PACKAGES := redis-server redis-tools iproute2 nftables nbdkit fio etcd-serv
 LAB_PACKAGES := qemu-system-x86 busybox-static cpio kmod rdma-core ibverbs-providers libibverbs-dev \
 	librdmacm-dev ibverbs-utils rdmacm-utils perftest libfabric-bin
 
-.PHONY: build test lint bench deps linter clean
+.PHONY: build test lint bench fuzz soak deps linter clean
 
 build:
 	$(GO) build -tags '$(TAGS)' -ldflags '$(LDFLAGS)' -o bin/seamgate ./cmd/seamgate
@@ -39,6 +43,17 @@ lint: linter
 # One package at a time and no race detector: benchmarks must not disturb each other.
 bench:
 	$(GO) test -tags '$(TAGS)' -p 1 -run '^$$' -bench '$(BENCH)' -timeout 60m $(TESTFLAGS) ./e2e/...
+
+# Go fuzzes one target at a time. A failure leaves its input in the package's testdata, and the rest still run.
+fuzz:
+	@failed=; for found in $$(grep -rEo --include='*_test.go' '^func Fuzz\w+' . | sed 's/func //' | sort); do \
+		echo "== $$found"; \
+		$(GO) test -tags '$(TAGS)' -run '^$$' -fuzz "^$${found#*:}\$$" -fuzztime $(FUZZTIME) $(TESTFLAGS) "$${found%/*}" || failed="$$failed $$found"; \
+	done; [ -z "$$failed" ] || { echo "failed:$$failed"; exit 1; }
+
+# `make test` runs a minute of this. Every wait in it has a limit of its own.
+soak:
+	CI=true SEAMGATE_SOAK='$(SOAKTIME)' SEAMGATE_SEED='$(SEED)' $(GO) test -count 1 -v -run '^TestSoak' -timeout 0 $(TESTFLAGS) ./e2e
 
 deps: linter
 	.ci/install-packages $(TEST_PACKAGES) $(LAB_PACKAGES)
