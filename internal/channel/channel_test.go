@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"cmp"
 	"errors"
 	"testing"
 	"time"
@@ -35,8 +36,10 @@ func TestOnlyALaterPathWithTheTokenIsAdmitted(t *testing.T) {
 		"an earlier path":  {compat.Resume, Terms{Token: token, Generation: 1}, ErrStalePath},
 		"a wrong token":    {compat.Resume, Terms{Token: ident.ID{9}, Generation: 3}, ErrWrongToken},
 		"no token":         {compat.Resume, Terms{Generation: 3}, ErrWrongToken},
+		"another service":  {compat.Resume, Terms{Token: token, Generation: 3, Target: ident.Target{Service: "other"}}, ErrWrongToken},
 		"a second open":    {compat.Open, Terms{Generation: 3}, ErrStalePath},
 	} {
+		c.terms.Target.Service = cmp.Or(c.terms.Target.Service, "kv")
 		if err := p.acceptor.Admit(c.kind, &c.terms); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}

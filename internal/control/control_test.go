@@ -47,8 +47,8 @@ func TestTheFramesOfAReportNeverChange(t *testing.T) {
 }
 
 func TestAReportIsBoundedOnBothSides(t *testing.T) {
-	name, long := strings.Repeat("n", ident.MaxNameBytes), strings.Repeat("x", 1<<16)
-	wordy := Report{Rows: []Row{{Target: name + "@" + name, Origin: long, WaitsOn: long}}}
+	name, long := strings.Repeat("n", ident.MaxNameBytes), strings.Repeat("x", compat.MaxControlBytes)
+	wordy := Report{Rows: []Row{{Target: name + "@" + name, Origin: name, WaitsOn: long}}}
 	row := wordy.Frames(1)[0]
 	var got Report
 	for range MaxRows + 1 {
@@ -57,6 +57,43 @@ func TestAReportIsBoundedOnBothSides(t *testing.T) {
 	if len(row.Payload) > compat.MaxControlBytes || len(got.Rows) != MaxRows {
 		t.Fatalf("a row has %d bytes, and %d rows were kept", len(row.Payload), len(got.Rows))
 	}
+}
+
+var introduction = Introduction{Peer: ident.ID{1}, Ticket: ident.ID{2}, Asked: true}
+
+func TestTheBytesAboutDirectLinksNeverChange(t *testing.T) {
+	const one, two = "1001000000000000000000000000000000", "1002000000000000000000000000000000"
+	f := introduction.Frame()
+	if got := hex.EncodeToString(f.Payload); f.Kind != 23 || got != "01"+one+"02"+two+"030101" {
+		t.Fatalf("an introduction is kind %d with %s", f.Kind, got)
+	}
+	for n := range len(f.Payload) {
+		if _, err := ParseIntroduction(f.Payload[:n]); (err == nil) != (n == 18 || n == 36) {
+			t.Errorf("%d bytes: %v", n, err)
+		}
+	}
+	report := Report{Rows: []Row{{ID: "a", Direct: true}}, DirectLinks: []DirectLink{{Instance: ident.ID{1}, Wire: 2, Channels: 3}}}
+	var back Report
+	for i, want := range []string{"010161" + "090101", "0a" + one + "0b0102" + "0c0103", ""} {
+		f := report.Frames(1)[i]
+		if back.Add(f); hex.EncodeToString(f.Payload) != want {
+			t.Errorf("got %x, want %s", f.Payload, want)
+		}
+	}
+	if !reflect.DeepEqual(back, report) {
+		t.Fatalf("read back as %+v", back)
+	}
+}
+
+func FuzzIntroduction(f *testing.F) {
+	f.Add(introduction.Frame().Payload)
+	f.Fuzz(func(t *testing.T, payload []byte) {
+		if i, err := ParseIntroduction(payload); err == nil {
+			if again, err := ParseIntroduction(i.Frame().Payload); err != nil || again != i {
+				t.Fatalf("%+v came back as %+v, %v", i, again, err)
+			}
+		}
+	})
 }
 
 func FuzzService(f *testing.F) {
