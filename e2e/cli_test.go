@@ -108,7 +108,7 @@ func TestGatewayRunsFromAFileOutlivesSIGHUPAndStopsCleanlyOnSIGINT(t *testing.T)
 	process := harness.Start(t, "filed", run)
 	harness.Output(t, wait)
 	process.Signal(syscall.SIGHUP)
-	process.WaitLog("SIGHUP")
+	process.WaitLog("reloaded")
 	var got admin.Status
 	if err := json.Unmarshal([]byte(harness.Output(t, status)), &got); err != nil || got.Node != "filed" || got.PID != process.PID() {
 		t.Errorf("got %+v, %v", got, err)

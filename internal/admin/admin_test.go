@@ -43,7 +43,9 @@ func TestRemoteReachesAGatewayInADeepDirectoryOnlyWhileItRuns(t *testing.T) {
 		t.Errorf("a command that the gateway lacks: %v", err)
 	}
 	_ = server.Close()
-	<-served
+	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+		t.Fatal(err)
+	}
 	if _, err := remote.Status(t.Context()); !errors.Is(err, ErrNoGateway) {
 		t.Errorf("with a socket left behind: %v", err)
 	}
