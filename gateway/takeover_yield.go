@@ -67,7 +67,7 @@ func (g *Gateway) answerSuccessor(greeting context.Context, conn handover.Conn, 
 	err = g.yield(t.ctx, conn, hello, &result)
 	g.succession.conclude(t, outcome{result, err})
 	if result.TakenOver {
-		go g.Close() //nolint:errcheck // Retiring has no error, and Close waits for this goroutine.
+		go g.Close() // it has no error now, and waits for this goroutine.
 		return nil
 	}
 	return err
