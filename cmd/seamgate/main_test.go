@@ -101,7 +101,7 @@ func TestEveryCommandAndFlagIsInTheReference(t *testing.T) {
 			section += configuration
 		}
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			if !regexp.MustCompile("`--" + flag.Name + "[ `]").MatchString(section) {
+			if !regexp.MustCompile("[ `]--" + flag.Name + "[ `]").MatchString(section) {
 				t.Errorf("%s --%s is not in the reference", cmd.Name(), flag.Name)
 			}
 		})

@@ -19,7 +19,9 @@ func (s service) Send(ctx context.Context, _ string, msg []byte) error {
 
 func (service) Flush(context.Context) error { return nil }
 
-func (s service) CallInto(ctx context.Context, _ string, req, _ []byte) ([]byte, error) { return s(ctx, req) }
+func (s service) CallInto(ctx context.Context, _ string, req, _ []byte) ([]byte, error) {
+	return s(ctx, req)
+}
 
 var options = Options{Target: "echo", SizeBytes: 64, Inflight: 4, Duration: time.Second - time.Microsecond}
 
