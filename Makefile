@@ -25,7 +25,7 @@ TEST_PACKAGES := redis-server redis-tools iproute2 nftables nbdkit fio etcd-serv
 LAB_PACKAGES := qemu-system-x86 busybox-static cpio kmod rdma-core ibverbs-providers libibverbs-dev \
 	librdmacm-dev ibverbs-utils rdmacm-utils perftest libfabric-bin
 
-.PHONY: build test lint bench fuzz soak deps linter clean
+.PHONY: build test lint bench bench-peers fuzz soak deps linter clean
 
 build:
 	$(GO) build -tags '$(TAGS)' -ldflags '$(LDFLAGS)' -o bin/seamgate ./cmd/seamgate
@@ -39,6 +39,7 @@ lint: linter
 	$(GO) build -tags '$(TAGS)' ./...
 	$(GO) vet -tags '$(TAGS) lab' ./...
 	$(GOLANGCI) run --build-tags '$(TAGS),lab' ./...
+	cd e2e/peers && $(GO) vet ./... && $(GOLANGCI) run ./...
 
 # One package at a time and no race detector: benchmarks must not disturb each other.
 bench:
@@ -54,6 +55,10 @@ fuzz:
 # `make test` runs a minute of this. Every wait in it has a limit of its own.
 soak:
 	CI=true SEAMGATE_SOAK='$(SOAKTIME)' SEAMGATE_SEED='$(SEED)' $(GO) test -count 1 -v -run '^TestSoak' -timeout 0 $(TESTFLAGS) ./e2e
+
+# Needs haproxy, redis, and UCX's io_demo and ucx_perftest on PATH; a row whose peer is missing skips.
+bench-peers:
+	$(GO) test -C e2e/peers -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 60m -v $(TESTFLAGS)
 
 deps: linter
 	.ci/install-packages $(TEST_PACKAGES) $(LAB_PACKAGES)
