@@ -41,9 +41,11 @@ func TestAnotherClusterIsRefusedWithTheRemedy(t *testing.T) {
 
 func TestAFencedReleaseIsRefusedWithTheRemedy(t *testing.T) {
 	t.Parallel()
+	fenced := harness.Today(t).Stamped("9.3.1")
+	fenced.Seamgate(t) // compiled before there is a load to compete with
 	r := newRefusalRig(t, "--peer-releases", "!= 9.3.1")
 	odd := r.cluster.Add("odd")
-	odd.Build = odd.Build.Stamped("9.3.1")
+	odd.Build = fenced
 	odd.Start()
 	r.wantRefusedBothWays(odd, `node odd runs release "9.3.1"`, "node alpha", "!= 9.3.1", "--peer-releases")
 
