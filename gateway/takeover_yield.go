@@ -34,7 +34,9 @@ func (g *Gateway) acceptTakeovers() {
 		pid, err := mayReplace(raw)
 		if err != nil {
 			g.complain("the takeover socket refused a caller", err.Error(), err.Error())
-		} else if err = g.answerSuccessor(a.ctx, conn, pid); err != nil {
+		} else if err = g.answerSuccessor(a.ctx, conn, pid); errors.As(err, new(noHello)) {
+			g.complain("a connection to the takeover socket asked for nothing", err.Error(), err.Error())
+		} else if err != nil {
 			g.log.Warn("a takeover did not happen; this gateway carries on", zap.Int("pid", pid), zap.Error(err))
 		}
 		if err != nil {
@@ -44,13 +46,16 @@ func (g *Gateway) acceptTakeovers() {
 	})
 }
 
+// noHello is the failure of a connection that may never have been a successor.
+type noHello struct{ error }
+
 func (g *Gateway) answerSuccessor(greeting context.Context, conn handover.Conn, pid int) error {
 	_ = conn.SetDeadline(time.Now().Add(prepareTime))
 	stop := context.AfterFunc(greeting, func() { _ = conn.Close() })
 	defer stop()
 	hello, err := handover.Expect[*handover.Hello](conn)
 	if err != nil {
-		return successorFault(err, "HELLO")
+		return noHello{successorFault(err, "HELLO")}
 	}
 	result := admin.Upgrade{Node: g.cfg.Name, FromRelease: release.Version(), ToRelease: hello.Release, FromPID: os.Getpid()}
 	if hello.Check {
