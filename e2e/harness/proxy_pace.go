@@ -70,7 +70,7 @@ func carriesGossip(conn *net.TCPConn) bool {
 		// A failure leaves a zero, and shows again at the next read.
 		_ = raw.Read(func(fd uintptr) bool {
 			_, _, err := unix.Recvfrom(int(fd), first[:], unix.MSG_PEEK)
-			return err != unix.EAGAIN //nolint:errorlint // a bare errno
+			return err != unix.EAGAIN
 		})
 	}
 	return membership.IsStream(first[0])
