@@ -46,10 +46,11 @@ bench:
 	$(GO) test -tags '$(TAGS)' -p 1 -run '^$$' -bench '$(BENCH)' -timeout 60m $(TESTFLAGS) ./e2e/...
 
 # Go fuzzes one target at a time. A failure leaves its input in the package's testdata, and the rest still run.
+# By default Go spends up to a minute on minimising each new input, which can be the whole run.
 fuzz:
 	@failed=; for found in $$(grep -rEo --include='*_test.go' '^func Fuzz\w+' . | sed 's/func //' | sort); do \
 		echo "== $$found"; \
-		$(GO) test -tags '$(TAGS)' -run '^$$' -fuzz "^$${found#*:}\$$" -fuzztime $(FUZZTIME) $(TESTFLAGS) "$${found%/*}" || failed="$$failed $$found"; \
+		$(GO) test -tags '$(TAGS)' -run '^$$' -fuzz "^$${found#*:}\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 200x $(TESTFLAGS) "$${found%/*}" || failed="$$failed $$found"; \
 	done; [ -z "$$failed" ] || { echo "failed:$$failed"; exit 1; }
 
 # `make test` runs a minute of this. Every wait in it has a limit of its own.
