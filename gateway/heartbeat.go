@@ -15,6 +15,9 @@ const (
 	maxSilentBeats = 4
 	// measureBeats is how often a busy link is pinged, for its round trip.
 	measureBeats = 10
+	// unusedLinksEachBeat is about how many links that carry no path are looked at
+	// in one beat. They take turns, so an idle node's work does not grow with the cluster.
+	unusedLinksEachBeat = 8
 )
 
 // pulse is the pinging of one link. One ping is out at a time.
@@ -75,8 +78,15 @@ func (l *peerLink) ping(ctx context.Context) (time.Duration, error) {
 // beat catches a link that has died while gossip still flows.
 func (g *Gateway) beat() {
 	g.every(g.cfg.Heartbeat, func() {
-		for _, l := range g.peerLinks() {
+		links := g.peerLinks()
+		turnBeats := (len(links) + unusedLinksEachBeat - 1) / unusedLinksEachBeat
+		for _, l := range links {
 			p := &l.pulse
+			beat := p.beats
+			p.beats++
+			if p.silentBeats == 0 && beat%turnBeats != 0 && l.port.Paths() == 0 {
+				continue
+			}
 			if batches := l.Stats().Batches; batches != p.batches {
 				p.batches, p.silentBeats = batches, 0
 			} else {
@@ -85,10 +95,9 @@ func (g *Gateway) beat() {
 			switch {
 			case p.silentBeats >= maxSilentBeats:
 				l.Close(fmt.Errorf("nothing arrived in %d heartbeats of %v", maxSilentBeats, g.cfg.Heartbeat))
-			case p.silentBeats > 0 || p.beats%measureBeats == 0:
+			case p.silentBeats > 0 || beat%measureBeats == 0:
 				l.sendPing()
 			}
-			p.beats++
 		}
 	})
 }

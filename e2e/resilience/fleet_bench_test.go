@@ -77,16 +77,11 @@ func (f fleet) reportIdle(b *testing.B, name string) {
 	b.ReportMetric(mebibytes(largestBytes), name+"-MiB")
 }
 
-// linkAll calls a service on every node from every other, and then detaches.
 func (f fleet) linkAll() {
 	for i, g := range f.Gateways {
-		echo := g.Echo("echo")
 		for _, peer := range f.Gateways[:i] {
-			c := peer.Attach()
-			noError(f.t, callEcho(f.t, c, "echo@"+g.Node))
-			noError(f.t, c.Close())
+			ping(f.t, g, peer.Node)
 		}
-		echo.Stop(syscall.SIGTERM)
 	}
 }
 

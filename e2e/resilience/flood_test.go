@@ -18,7 +18,8 @@ const floodMessageBytes = 64 << 10
 type flood struct {
 	clients, services int
 	warm, count       int
-	memoryBytes       int64
+	// The --memory of nodes a and b.
+	memoryBytes [2]int64
 }
 
 func (f flood) String() string { return fmt.Sprintf("%d senders", f.senders()) }
@@ -40,12 +41,12 @@ type floodRig struct {
 func (f flood) prepare(t testing.TB) *floodRig {
 	build := harness.Today(t).WithoutRace()
 	program := build.Program(t, "./e2e/internal/flood")
-	cluster := tcpCluster(t, "--memory", fmt.Sprintf("%dMiB", f.memoryBytes>>20))
+	cluster := tcpCluster(t)
 	r := &floodRig{flood: f, t: t, a: cluster.Add("a"), b: cluster.Add("b")}
 	r.toA, r.toB = r.a.Proxy(), r.b.Proxy()
-	for _, g := range cluster.Gateways {
+	for i, g := range cluster.Gateways {
 		g.Build = build
-		g.Start()
+		g.Start("--memory", fmt.Sprintf("%dMiB", f.memoryBytes[i]>>20))
 	}
 	cluster.WaitMembers()
 
@@ -78,13 +79,18 @@ func (r *floodRig) finish() {
 	}
 }
 
-// peakBytes returns the most that either gateway has occupied, which must be
-// inside --memory.
-func (r *floodRig) peakBytes() int64 {
+// fullest returns the most that a gateway has occupied and its --memory, for the
+// one that came closer. Neither may have gone beyond.
+func (r *floodRig) fullest() (peakBytes, memoryBytes int64) {
 	r.t.Helper()
-	a, b := r.a.PeakResidentBytes(), r.b.PeakResidentBytes()
-	if max(a, b) > r.memoryBytes {
-		r.t.Errorf("the gateways grew to %.1f and %.1f MiB, with --memory at %.0f", mebibytes(a), mebibytes(b), mebibytes(r.memoryBytes))
+	for i, g := range []*harness.Gateway{r.a, r.b} {
+		peak, memory := g.PeakResidentBytes(), r.memoryBytes[i]
+		if peak > memory {
+			r.t.Errorf("node %s grew to %.1f MiB, with --memory at %.0f", g.Node, mebibytes(peak), mebibytes(memory))
+		}
+		if i == 0 || peak*memoryBytes > peakBytes*memory {
+			peakBytes, memoryBytes = peak, memory
+		}
 	}
-	return max(a, b)
+	return peakBytes, memoryBytes
 }

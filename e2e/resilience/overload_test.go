@@ -14,33 +14,34 @@ const (
 )
 
 // The second of each is ten times the first in senders. All send more than
-// their gateways could hold.
+// the gateway with the full queue could hold.
 var (
 	stoppedServiceFloods = []flood{
-		{clients: 64, services: 1, warm: 48, count: 48, memoryBytes: 64 << 20},
-		{clients: 64, services: 10, warm: 6, count: 8, memoryBytes: 64 << 20},
+		{clients: 64, services: 1, warm: 48, count: 32, memoryBytes: [2]int64{256 << 20, 48 << 20}},
+		{clients: 64, services: 10, warm: 8, count: 4, memoryBytes: [2]int64{256 << 20, 48 << 20}},
 	}
 	slowLinkFloods = []flood{
-		{clients: 100, services: 1, warm: 1, count: 24, memoryBytes: 96 << 20},
-		{clients: 100, services: 10, warm: 1, count: 3, memoryBytes: 96 << 20},
+		{clients: 100, services: 1, warm: 1, count: 24, memoryBytes: [2]int64{96 << 20, 96 << 20}},
+		{clients: 100, services: 10, warm: 1, count: 3, memoryBytes: [2]int64{96 << 20, 96 << 20}},
 	}
 )
 
 // floodFigures is what a flood cost.
 type floodFigures struct {
-	peakBytes     int64
-	replayedShare float64
-	sheds         uint64
+	peakBytes, memoryBytes int64
+	replayedShare          float64
+	sheds                  uint64
 }
 
 func (r *floodRig) figures(before admin.Overload) floodFigures {
 	a, b := r.a.Status().Overload, r.b.Status().Overload
 	f := floodFigures{
-		peakBytes: r.peakBytes(), sheds: a.Sheds + b.Sheds,
+		sheds:         a.Sheds + b.Sheds,
 		replayedShare: float64(a.OfferedBytes-before.OfferedBytes)/float64(r.bytes()) - 1,
 	}
+	f.peakBytes, f.memoryBytes = r.fullest()
 	r.t.Logf("%v sent %.0f MiB, and %.2f%% more in replays and headers after %d sheds; a gateway held up to %.1f of its %.0f MiB",
-		r.flood, mebibytes(r.bytes()), 100*f.replayedShare, f.sheds, mebibytes(f.peakBytes), mebibytes(r.memoryBytes))
+		r.flood, mebibytes(r.bytes()), 100*f.replayedShare, f.sheds, mebibytes(f.peakBytes), mebibytes(f.memoryBytes))
 	return f
 }
 
@@ -112,16 +113,17 @@ func BenchmarkSlowLink(b *testing.B) { benchmarkFloods(b, slowLinkFloods, floodA
 func benchmarkFloods(b *testing.B, floods []flood, run func(testing.TB, flood) floodFigures) {
 	for _, f := range floods {
 		b.Run(f.String(), func(b *testing.B) {
-			var worst floodFigures
+			var peakMiB, fullness, replayedShare, sheds float64
 			for b.Loop() {
 				got := run(b, f)
-				worst = floodFigures{max(worst.peakBytes, got.peakBytes), max(worst.replayedShare, got.replayedShare), max(worst.sheds, got.sheds)}
+				peakMiB, fullness = max(peakMiB, mebibytes(got.peakBytes)), max(fullness, float64(got.peakBytes)/float64(got.memoryBytes))
+				replayedShare, sheds = max(replayedShare, got.replayedShare), max(sheds, float64(got.sheds))
 			}
 			b.ReportMetric(0, "ns/op") // mostly the starting of processes
-			b.ReportMetric(mebibytes(worst.peakBytes), "peak-MiB")
-			b.ReportMetric(float64(worst.peakBytes)/float64(f.memoryBytes), "peak/memory")
-			b.ReportMetric(100*worst.replayedShare, "replayed-%")
-			b.ReportMetric(float64(worst.sheds), "sheds")
+			b.ReportMetric(peakMiB, "peak-MiB")
+			b.ReportMetric(fullness, "peak/memory")
+			b.ReportMetric(100*replayedShare, "replayed-%")
+			b.ReportMetric(sheds, "sheds")
 		})
 	}
 }

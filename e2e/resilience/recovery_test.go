@@ -1,6 +1,7 @@
 package resilience
 
 import (
+	"fmt"
 	"strings"
 	"syscall"
 	"testing"
@@ -23,8 +24,10 @@ func TestGatewaysRecoverByThemselvesFrom(t *testing.T) {
 		bothEndsDiallingAndTheWinnerFailingLater,
 		bothEndsDiallingAndTheWinnerFailingAtOnce,
 		aLinkThatSwallowsData,
+		unusedLinksThatSwallowData,
 		aOneWayPartition,
 		aPartitionThatOutlastsGossipsMemory,
+		suchAPartitionWithNoSeedAndNoLinkToRedial,
 		theFirstNodeRestartingWithNoSeeds,
 		aFreezeOfThirtySeconds,
 		staleGossipAfterThePresentBootIsLinked,
@@ -54,6 +57,34 @@ func aLinkThatSwallowsData(t *testing.T) {
 	}
 }
 
+// There are enough links for them to take turns at the heartbeat.
+func unusedLinksThatSwallowData(t *testing.T) {
+	const spokes = 9
+	cluster := tcpCluster(t)
+	hub := cluster.Add("hub")
+	proxy := hub.Proxy()
+	hub.Start()
+	for i := range spokes {
+		// The hub alone can notice.
+		g := cluster.Add(fmt.Sprint("spoke", i), "--heartbeat", "0")
+		g.Build, g.Seeds = g.Build.WithoutRace(), []string{hub.Address()}
+		g.Start()
+		g.WaitMembers(hub)
+		ping(t, g, "hub")
+	}
+
+	if swallowing := proxy.Swallow(); swallowing < spokes {
+		t.Fatalf("only %d connections cross the proxy", swallowing)
+	}
+	harness.Eventually(t, "every link to be given up", func() error {
+		ended := strings.Count(hub.Log(), "nothing arrived in")
+		return unless(ended >= spokes, "%d have been", ended)
+	})
+	for _, g := range cluster.Gateways[1:] {
+		ping(t, hub, g.Node)
+	}
+}
+
 func aOneWayPartition(t *testing.T) {
 	network, cluster := harness.NewNetwork(t), tcpCluster(t)
 	cluster.UseKey()
@@ -79,41 +110,47 @@ func aOneWayPartition(t *testing.T) {
 	}
 }
 
-// The only seed is gone, and node idle never has a link to redial, so nothing
-// but the search for lost members can bring that one back.
 func aPartitionThatOutlastsGossipsMemory(t *testing.T) {
 	network, cluster := harness.NewNetwork(t), tcpCluster(t)
 	cluster.UseKey()
+	a, b := startOnHost(cluster, network, "a"), startOnHost(cluster, network, "b")
+	cluster.WaitMembers()
+	load := cluster.Load(gentleLoad...)
+
+	partUntilForgotten(network, a, b)
+	load.Progress()
+	if pause := load.Finish().LongestPause; pause < gossipMemory {
+		t.Errorf("no operation waited out the partition: the longest took %v", pause)
+	}
+}
+
+// Nothing but the search for lost members can merge these halves.
+func suchAPartitionWithNoSeedAndNoLinkToRedial(t *testing.T) {
+	network, cluster := harness.NewNetwork(t), tcpCluster(t)
+	cluster.UseKey()
 	seed := startOnHost(cluster, network, "seed")
-	for _, node := range []string{"a", "b", "idle"} {
-		g := cluster.Add(node)
+	a, b := cluster.Add("a"), cluster.Add("b")
+	for _, g := range []*harness.Gateway{a, b} {
 		g.MoveTo(network.AddHost())
 		g.Seeds = []string{seed.Address()}
 		g.Start()
 	}
 	cluster.WaitMembers()
 	seed.Stop(syscall.SIGTERM)
-	cluster.Gateways = cluster.Gateways[1:]
-	a, b, idle := cluster.Gateways[0], cluster.Gateways[1], cluster.Gateways[2]
-	load := harness.AllPairs([]*harness.Gateway{a, b}, func(g *harness.Gateway) harness.Build { return g.Build }, gentleLoad...)
 
+	partUntilForgotten(network, a, b)
+	ping(t, a, "b")
+}
+
+// partUntilForgotten returns once the two are members again.
+func partUntilForgotten(network *harness.Network, a, b *harness.Gateway) {
 	b.Host.Cut()
-	idle.Host.Cut()
-	for _, g := range cluster.Gateways {
-		for _, peer := range cluster.Gateways {
-			if peer != g {
-				waitState(g, peer.Node, admin.Dead)
-			}
-		}
-	}
+	waitState(a, b.Node, admin.Dead)
+	waitState(b, a.Node, admin.Dead)
 	keepUp(time.Now(), gossipMemory)
 	network.Heal()
-
-	cluster.WaitMembers()
-	load.Progress()
-	if pause := load.Finish().LongestPause; pause < gossipMemory {
-		t.Errorf("no operation waited out the partition: the longest took %v", pause)
-	}
+	a.WaitMembers(b)
+	b.WaitMembers(a)
 }
 
 func theFirstNodeRestartingWithNoSeeds(t *testing.T) {

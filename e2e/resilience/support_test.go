@@ -56,6 +56,13 @@ func waitState(g *harness.Gateway, node, state string) {
 	})
 }
 
+// ping leaves a link to the node that carries no path.
+func ping(t testing.TB, from *harness.Gateway, node string) {
+	t.Helper()
+	_, err := admin.Remote{Dir: from.Dir}.Ping(t.Context(), node, harness.Patience)
+	noError(t, err)
+}
+
 // keepUp lets a fault go on until it has lasted its length.
 func keepUp(began time.Time, length time.Duration) { time.Sleep(time.Until(began.Add(length))) }
 

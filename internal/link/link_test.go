@@ -141,6 +141,24 @@ func TestAPeerThatPingsAndNeverReadsLosesItsLink(t *testing.T) {
 	}
 }
 
+func TestUnreadControlFramesOfManyLinksStayInsideTheBudget(t *testing.T) {
+	budget := &Budget{LimitBytes: 1 << 20, FloorBytes: 4 << 10}
+	const links = 8
+	ended := 0
+	for range links {
+		l, _ := newStuckLink(budget)
+		for range int(budget.LimitBytes) / 3 / heldOverheadBytes {
+			l.sink.Frame(&compat.Frame{Kind: compat.Ping})
+		}
+		if l.Err() != nil {
+			ended++
+		}
+	}
+	if used := budget.UsedBytes(); used > budget.LimitBytes || ended != links-3 {
+		t.Fatalf("%d bytes are queued, and %d of %d links have ended", used, ended, links)
+	}
+}
+
 func TestAFrameThatBreaksTheLinksRulesReachesNoHandler(t *testing.T) {
 	for want, f := range map[string]compat.Frame{
 		"made path 0":       {Kind: compat.Open},

@@ -4,8 +4,9 @@
 //	flood -dir DIR -services N
 //	flood -dir DIR -services N -node NODE -clients N -warm N -count N
 //
-// The first form offers the services sink0 and up. An empty call to any of them
-// is answered with how many messages came in their turn, and how many did not.
+// The first form offers the services sink0 and up, each on a link of its own. An
+// empty call to any of them is answered with how many messages came in their
+// turn, and how many did not.
 //
 // In the second, each client sends to each service of NODE. One after another
 // these senders send -warm messages, which opens their windows. The program
@@ -117,9 +118,9 @@ type sink struct {
 }
 
 func serve() {
-	c, s := attach(), &sink{next: map[uint32]uint32{}}
+	s := &sink{next: map[uint32]uint32{}}
 	for i := range *services {
-		must(c.Handle(fmt.Sprintf("sink%d", i), s.handle))
+		must(attach().Handle(fmt.Sprintf("sink%d", i), s.handle))
 	}
 }
 
