@@ -122,8 +122,8 @@ func (c *callee) admit(h header) ([]byte, bool, error) {
 	if c.blocked = !c.reserve(h, cost); c.blocked {
 		return nil, false, nil
 	}
-	job, ok := jobPool.Get().(*Job)
-	if !ok {
+	job := c.service.spare.PopFront()
+	if job == nil {
 		job = new(Job)
 	}
 	job.callee, job.id, job.costBytes, job.OneWay = c, h.id, cost, h.typ == typeMessage
@@ -217,5 +217,7 @@ func (c *callee) free(job *Job) {
 	}
 	job.buffer.Release()
 	*job = Job{}
-	jobPool.Put(job)
+	if spare := &c.service.spare; spare.Len() < maxChannelJobs {
+		spare.PushBack(job)
+	}
 }

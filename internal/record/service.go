@@ -2,7 +2,6 @@ package record
 
 import (
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/seamgate/seamgate/internal/buffer"
@@ -45,8 +44,6 @@ type Job struct {
 	reply     item
 }
 
-var jobPool sync.Pool
-
 // Service takes the records for one handler.
 type Service struct {
 	endpoint *endpoint.Endpoint
@@ -54,6 +51,7 @@ type Service struct {
 
 	ready     list.List[*Job]
 	stalled   list.List[*callee] // wait for heldBytes to fall, first come first served
+	spare     list.List[*Job]    // at most maxChannelJobs, for use again
 	heldBytes int
 	refusal   string // set once the service is closing
 }
