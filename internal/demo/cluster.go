@@ -2,6 +2,7 @@ package demo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -25,6 +26,7 @@ type cluster struct {
 	executable string
 	scratch    *scratch
 	nodes      []*node
+	stream     *stream
 	// abandonLoad fails the operations that are under way.
 	abandonLoad context.CancelFunc
 }
@@ -36,13 +38,23 @@ func newCluster(executable string, wire negotiate.Range) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{executable: executable, scratch: scratch, abandonLoad: func() {}}
+	stream, err := newStream()
+	if err != nil {
+		return nil, errors.Join(err, scratch.remove())
+	}
+	c := &cluster{executable: executable, scratch: scratch, stream: stream, abandonLoad: func() {}}
 	c.nodes = []*node{{name: "a", transports: "shm,tcp"}, {name: "b", transports: "shm,tcp"}, {name: "c", transports: "tcp"}}
 	for _, n := range c.nodes {
 		n.wire, n.dir = wire, filepath.Join(scratch.dir, n.name)
 	}
+	near, far := c.streamEnds()
+	near.flags = []string{"--forward", "127.0.0.1:0=" + streamService + "@" + far.name}
+	far.flags = []string{"--expose", streamService + "=" + stream.server.Addr().String()}
 	return c, nil
 }
+
+// streamEnds returns the nodes beside the stream's client and its server.
+func (c *cluster) streamEnds() (near, far *node) { return c.nodes[0], c.nodes[1] }
 
 // startAll starts the gateways, their services, and a load between all pairs.
 func (c *cluster) startAll(ctx context.Context) (err error) {
@@ -152,6 +164,7 @@ func (c *cluster) close() error {
 			<-n.exited
 		}
 	}
+	c.stream.close()
 	return c.scratch.remove()
 }
 

@@ -59,6 +59,10 @@ func Run(ctx context.Context, executable string, out io.Writer) (err error) {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	if err := c.stream.finish(finishing); err != nil {
+		return err
+	}
+	c.showStream(out)
 	return conclude(out, c.reports())
 }
 
@@ -68,10 +72,26 @@ func (c *cluster) script(oldest, newest negotiate.Range) []step {
 		steps = append(steps, step{fmt.Sprintf("Upgrade %s to wire %s", n.name, newest), c.restart(n, syscall.SIGTERM, newest)})
 	}
 	victim, regretted := c.nodes[1], c.nodes[0]
+	near, far := c.streamEnds()
 	return append(steps,
 		step{fmt.Sprintf("Kill %s with SIGKILL, and start it again", victim.name), c.restart(victim, syscall.SIGKILL, newest)},
 		step{fmt.Sprintf("Roll %s back to wire %s", regretted.name, oldest), c.restart(regretted, syscall.SIGTERM, oldest)},
+		step{fmt.Sprintf("Open a plain TCP connection through %s and %s, and check every byte", near.name, far.name), c.openStream},
+		step{fmt.Sprintf("Hot takeover of %s to wire %s, under that connection", near.name, newest), c.replace(near, newest)},
+		step{fmt.Sprintf("Hot takeover of %s, its other end", far.name), c.replace(far, newest)},
 	)
+}
+
+func (c *cluster) openStream(ctx context.Context) error {
+	near, _ := c.streamEnds()
+	return c.stream.open(ctx, near.status.Forwards[0].Address)
+}
+
+func (c *cluster) replace(n *node, wire negotiate.Range) func(context.Context) error {
+	return func(ctx context.Context) error {
+		n.wire = wire
+		return c.takeOver(ctx, n)
+	}
 }
 
 func (c *cluster) restart(n *node, signal syscall.Signal, wire negotiate.Range) func(context.Context) error {
@@ -89,7 +109,7 @@ func (c *cluster) play(ctx context.Context, s step) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTime)
 	defer cancel()
 	dwell := func(ctx context.Context) error { return sleep(ctx, dwellTime) }
-	for _, phase := range []func(context.Context) error{s.act, c.awaitProgress, dwell, c.awaitLinks} {
+	for _, phase := range []func(context.Context) error{s.act, c.awaitProgress, c.stream.awaitProgress, dwell, c.awaitLinks} {
 		if err := phase(ctx); err != nil {
 			return err
 		}

@@ -3,7 +3,8 @@
 //
 // The gateways are children that run this same executable, each with a
 // goroutine that waits for it. The services and their senders live in this
-// process, each attached to its gateway through the client library.
+// process, each attached to its gateway through the client library. So do
+// the two ends of the plain TCP stream, with a goroutine each.
 //
 // It must not import gateway: it drives gateways as an operator would.
 package demo

@@ -23,6 +23,7 @@ type node struct {
 	name, transports string
 	wire             negotiate.Range
 	dir              string
+	flags            []string
 
 	process *exec.Cmd
 	exited  chan struct{}
@@ -34,7 +35,7 @@ type node struct {
 }
 
 // start runs a gateway for n, and waits until it answers.
-func (c *cluster) start(ctx context.Context, n *node) error {
+func (c *cluster) start(ctx context.Context, n *node, extraFlags ...string) error {
 	var seeds []string
 	for _, other := range c.nodes {
 		if other != n && other.process != nil {
@@ -49,6 +50,7 @@ func (c *cluster) start(ctx context.Context, n *node) error {
 	process := exec.Command(c.executable, "run", "--dir", n.dir, "--name", n.name,
 		"--cluster", filepath.Base(c.scratch.dir), "--listen", "127.0.0.1:0", "--join", strings.Join(seeds, ","),
 		"--wire", n.wire.String(), "--local-wire", n.wire.String(), "--transports", n.transports)
+	process.Args = slices.Concat(process.Args, n.flags, extraFlags)
 	// The settings of the user's real gateway must not leak into these.
 	process.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "SEAMGATE_") })
 	process.Stderr = log
@@ -64,7 +66,33 @@ func (c *cluster) start(ctx context.Context, n *node) error {
 		_ = process.Wait() // ProcessState has the outcome
 		close(exited)
 	}()
-	return n.await(ctx, admin.Gate{}.Check)
+	return n.await(ctx, func(s admin.Status) error {
+		if s.PID != process.Process.Pid {
+			return fmt.Errorf("process %d still answers", s.PID)
+		}
+		return nil
+	})
+}
+
+// takeOver replaces n's gateway, and checks that the old process ends by itself.
+func (c *cluster) takeOver(ctx context.Context, n *node) error {
+	old, exited := n.process, n.exited
+	defer func() {
+		_ = old.Process.Kill() // fails only if it has ended
+		<-exited
+	}()
+	if err := c.start(ctx, n, "--takeover"); err != nil {
+		return err
+	}
+	select {
+	case <-exited:
+	case <-ctx.Done():
+		return n.failure(fmt.Errorf("its old process does not end: %w", ctx.Err()))
+	}
+	if !old.ProcessState.Success() {
+		return n.failure(fmt.Errorf("its old process ended with %s", old.ProcessState))
+	}
+	return nil
 }
 
 // await waits for a status that passes check, for as long as the gateway lives.

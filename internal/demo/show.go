@@ -35,7 +35,17 @@ func (c *cluster) showState(out io.Writer) {
 	}
 	table.Write(out, indent)
 	sent, _ := load.Total(c.reports()...)
-	fmt.Fprintf(out, "%sso far: %d calls, %d one-way messages, %d errors\n\n", indent, sent.Calls, sent.Messages, sent.Errors)
+	fmt.Fprintf(out, "%sso far: %d calls, %d one-way messages, %d errors\n", indent, sent.Calls, sent.Messages, sent.Errors)
+	if c.stream.conn != nil {
+		fmt.Fprintf(out, "%sTCP stream from %s: %d KiB echoed and checked\n", indent, c.stream.conn.LocalAddr(), c.stream.checkedBytes.Load()>>10)
+	}
+	fmt.Fprintln(out)
+}
+
+// showStream is for a stream that has finished without an error.
+func (c *cluster) showStream(out io.Writer) {
+	fmt.Fprintf(out, "TCP stream     %d KiB on one connection, intact; longest pause %v\n",
+		c.stream.checkedBytes.Load()>>10, c.stream.longestPause.Round(time.Millisecond))
 }
 
 func showCounts(out io.Writer, reports []load.Report) {
