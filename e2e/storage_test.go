@@ -1,0 +1,87 @@
+package e2e
+
+import (
+	"errors"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/seamgate/seamgate/e2e/harness"
+)
+
+var storageTransports = []string{"tcp", "shm"}
+
+func TestStorageServersKeepEveryConnectionThroughTakeoversToWire2AndBack(t *testing.T) {
+	for _, transport := range storageTransports {
+		t.Run(transport, func(t *testing.T) { takeStorageOverAndBack(t, transport, harness.Today(t)) })
+	}
+}
+
+func TestStorageServersKeepEveryConnectionThroughTakeoversBetweenReleases(t *testing.T) {
+	for _, old := range buildsWithTakeover(t) {
+		for _, transport := range storageTransports {
+			t.Run(old.Name+"/"+transport, func(t *testing.T) { takeStorageOverAndBack(t, transport, old) })
+		}
+	}
+}
+
+// The control: each check that the takeovers pass can fail.
+func TestStorageServersNoticeGatewaysThatStopAndStart(t *testing.T) {
+	for _, transport := range storageTransports {
+		t.Run(transport, func(t *testing.T) {
+			r := startStorageRig(t, transport, harness.Today(t))
+			for _, g := range r.cluster.Gateways {
+				g.Stop(syscall.SIGTERM)
+				g.Start("--wire", "1-2")
+			}
+			for _, s := range r.systems {
+				harness.Eventually(t, s.name()+" to show the cut", func() error {
+					evidence := s.cut()
+					if evidence == nil {
+						return errors.New("it shows none")
+					}
+					t.Logf("%s: %v", s.name(), evidence)
+					return nil
+				})
+			}
+		})
+	}
+}
+
+// takeStorageOverAndBack goes from old on wire 1 to today's build on wire 1-2,
+// and back, one node at a time.
+func takeStorageOverAndBack(t *testing.T, transport string, old harness.Build) {
+	r := startStorageRig(t, transport, old)
+	for _, to := range []struct {
+		build harness.Build
+		wire  string
+	}{{harness.Today(t), "1-2"}, {old, "1"}} {
+		for _, g := range r.cluster.Gateways {
+			before, changed := g.Status(), g.Build != to.build
+			g.Build = to.build
+			takeOverByHand(t, g, "--wire", to.wire)
+			if now := g.Status(); now.Wire == before.Wire || (now.Release != before.Release) != changed {
+				t.Fatalf("%s went from release %s on wire %v to %s on %v", g.Node, before.Release, before.Wire, now.Release, now.Wire)
+			}
+			r.waitLinks()
+			r.progress()
+		}
+	}
+	for _, s := range r.systems {
+		s.finish()
+	}
+}
+
+// buildsWithTakeover returns the earlier releases that can hand a gateway over.
+func buildsWithTakeover(t *testing.T) (builds []harness.Build) {
+	t.Helper()
+	for _, release := range harness.Releases(t) {
+		if build := release.Build(t); strings.Contains(harness.Output(t, build.Command(t, "run", "--help")), "--takeover") {
+			builds = append(builds, build)
+		}
+	}
+	if len(builds) == 0 {
+		t.Fatal("releases.txt lists no release that has --takeover")
+	}
+	return builds
+}
