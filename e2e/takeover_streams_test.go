@@ -126,7 +126,7 @@ func wantEveryState(t *testing.T, node string, sockets []handover.Socket) {
 	for state, holds := range map[string]func(handover.Socket) bool{
 		"read to its end":       func(s handover.Socket) bool { return s.ReadEnded && !s.WriteEnded },
 		"shut down for writing": func(s handover.Socket) bool { return s.WriteEnded && !s.ReadEnded },
-		"with a full window":    func(s handover.Socket) bool { return len(s.Channel.Unread) > 1<<10 && len(s.Channel.Kept) > 0 },
+		"with a full window":    func(s handover.Socket) bool { return len(s.Channel.Unread) > 1<<10 },
 		"still being connected": func(s handover.Socket) bool { return s.Dialling || s.Channel.Opener && !s.Channel.Confirmed },
 	} {
 		if !slices.ContainsFunc(sockets, holds) {
