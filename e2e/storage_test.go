@@ -51,6 +51,7 @@ func TestStorageServersNoticeGatewaysThatStopAndStart(t *testing.T) {
 // takeStorageOverAndBack goes from old on wire 1 to today's build on wire 1-2,
 // and back, one node at a time.
 func takeStorageOverAndBack(t *testing.T, transport string, old harness.Build) {
+	harness.Today(t).Seamgate(t) // compiled now, and not under the load
 	r := startStorageRig(t, transport, old)
 	for _, to := range []struct {
 		build harness.Build

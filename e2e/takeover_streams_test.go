@@ -33,6 +33,7 @@ func TestStreamsInEveryStateComeThroughATakeoverBetweenReleases(t *testing.T) {
 // takeStreamsOver takes the nodes over at the same moment, from wire 1 to 1-2.
 // Node a has the clients and node b the servers.
 func takeStreamsOver(t *testing.T, transport string, from, to harness.Build, nodes ...string) {
+	to.Seamgate(t) // compiled now, since a gateway does not wait that long for its successor
 	b := newTakeoverBed(t, transport)
 	routes := []*streamRoute{newStreamRoute(b, "tcp"), newStreamRoute(b, "unix")}
 	for _, g := range b.cluster.Gateways {
