@@ -129,11 +129,13 @@ func TestNodesWithNoKeyOrAnotherStayOutAndBothSidesSayWhy(t *testing.T) {
 		wantNoKeyIn(t, stranger.Log(), right, wrong)
 	}
 	wantNoKeyIn(t, a.Log(), right, wrong)
-	log := a.Log()
-	if tries := strings.Count(log, "a connection failed before its handshake"); tries < 3 {
-		t.Fatalf("only %d tries were turned away", tries)
-	}
-	if lines := strings.Count(log, "a gateway at 127.0.0.1 holds keys"); lines != 1 {
+	harness.Eventually(t, "the wrong key to be tried again and again", func() error {
+		if tries := strings.Count(a.Log(), "bad certificate"); tries < 3 {
+			return fmt.Errorf("%d tries were turned away", tries)
+		}
+		return nil
+	})
+	if lines := strings.Count(a.Log(), "a gateway at 127.0.0.1 holds keys"); lines != 1 {
 		t.Errorf("the wrong key was logged %d times, want once", lines)
 	}
 
