@@ -26,6 +26,8 @@ type sender struct {
 	slowed   bool // flight was halved in this round
 	cautious bool // flight has ever been halved, and now grows slowly
 
+	delay delayGauge
+
 	wanting   bool   // the writer has more than Room took
 	askedAt   uint64 // next, at the last AckNow
 	starvedAt uint64 // limit, at the last Starved
@@ -130,6 +132,9 @@ func (s *sender) take() (payload []byte, flags compat.Flags) {
 	}
 	if flags&compat.AckNow != 0 {
 		s.askedAt, s.probe = s.next, false
+		if len(payload) > 0 {
+			s.delay.start(s.next)
+		}
 	}
 	return payload, flags
 }
@@ -144,6 +149,7 @@ func (s *sender) acknowledge(ack, limit uint64) error {
 	}
 	s.kept.Drop(min(int(ack-s.acked), s.kept.Len()))
 	s.acked, s.next = ack, max(s.next, ack)
+	s.delay.stop(ack)
 	if ack >= s.roundEnd {
 		s.endRound()
 	}
@@ -154,6 +160,8 @@ func (s *sender) endRound() {
 	size := s.flight.sizeBytes
 	switch {
 	case s.slowed || !s.cramped:
+	case size >= steadyFlightBytes && s.delay.queueing():
+		size = max(size-size/8, steadyFlightBytes)
 	case s.cautious:
 		size += max(size/8, FloorBytes)
 	default:
@@ -170,6 +178,7 @@ func (s *sender) restart(ack, limit uint64) error {
 		return err
 	}
 	s.next, s.askedAt, s.starvedAt = ack, ack, 0
+	s.delay.reset()
 	return nil
 }
 

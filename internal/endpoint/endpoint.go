@@ -130,6 +130,7 @@ func (e *Endpoint) add(terms channel.Terms, opener bool, quota *channel.Quota, o
 	if c.Channel, err = channel.New(terms, opener, quota, (*pathOutput)(c)); err != nil {
 		return nil, err
 	}
+	c.Time(e.now)
 	e.conns.PushBack(c)
 	if !opener {
 		e.accepted[terms.Channel] = c

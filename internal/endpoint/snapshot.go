@@ -64,7 +64,8 @@ func (e *Endpoint) Restore(state *channel.State, quota *channel.Quota, owner Own
 		return nil, err
 	}
 	if !state.Ended {
-		e.conns.PushBack(c)
+		c.Time(e.now)
+	e.conns.PushBack(c)
 		if !state.Opener {
 			e.accepted[id] = c
 		}
