@@ -16,9 +16,12 @@ const (
 	minShift   = 6
 	maxShift   = 26
 	stepsShift = 2
+
+	// A buffer of borrowedClass has no memory of its own.
+	borrowedClass = (maxShift-minShift)<<stepsShift + 1
 )
 
-var pools [(maxShift-minShift)<<stepsShift + 1]sync.Pool
+var pools [borrowedClass + 1]sync.Pool
 
 // Buffer is a lent slice.
 type Buffer struct {
@@ -50,8 +53,21 @@ func Copy(p []byte) *Buffer {
 func (b *Buffer) Release() {
 	if b != nil {
 		b.next = nil
+		if b.class == borrowedClass {
+			b.Bytes = nil
+		}
 		pools[b.class].Put(b)
 	}
+}
+
+// borrow returns a buffer that stands for p, and has no room beyond it.
+func borrow(p []byte) *Buffer {
+	b, ok := pools[borrowedClass].Get().(*Buffer)
+	if !ok {
+		b = &Buffer{class: borrowedClass}
+	}
+	b.Bytes = p[:len(p):len(p)]
+	return b
 }
 
 func classOf(sizeBytes int) (class, capacity int) {

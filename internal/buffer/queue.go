@@ -42,8 +42,36 @@ func (q *Queue) push(p []byte, followingBytes int) {
 // grow sizes a chunk by what the queue holds, so that a short queue stays
 // small and a long one has few chunks.
 func (q *Queue) grow(wantBytes int) {
-	chunk := Get(min(max(wantBytes, q.length, minChunkBytes), maxChunkBytes))
+	if q.tail == nil || q.tail.class != borrowedClass {
+		wantBytes = max(wantBytes, q.length)
+	}
+	chunk := Get(min(max(wantBytes, minChunkBytes), maxChunkBytes))
 	chunk.Bytes = chunk.Bytes[:0]
+	q.link(chunk)
+}
+
+// Borrow appends p without a copy. p must stay as it is until it has been
+// dropped, or until Own.
+func (q *Queue) Borrow(p []byte) {
+	if len(p) > 0 {
+		q.link(borrow(p))
+		q.length += len(p)
+	}
+}
+
+// Own copies what the queue has borrowed.
+func (q *Queue) Own() {
+	for chunk := q.head; chunk != nil; chunk = chunk.next {
+		if chunk.class == borrowedClass {
+			own := Copy(chunk.Bytes)
+			chunk.Bytes, own.Bytes = own.Bytes, nil
+			chunk.class, own.class = own.class, borrowedClass
+			own.Release()
+		}
+	}
+}
+
+func (q *Queue) link(chunk *Buffer) {
 	if q.tail == nil {
 		q.head = chunk
 	} else {

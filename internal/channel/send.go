@@ -31,6 +31,7 @@ type sender struct {
 	wanting   bool   // the writer has more than Room took
 	askedAt   uint64 // next, at the last AckNow
 	starvedAt uint64 // limit, at the last Starved
+	urgentAt  uint64 // an offset whose acknowledgement the writer waits for
 	probe     bool
 }
 
@@ -53,6 +54,25 @@ func (c *Channel) Write(head, body []byte) {
 		s.wanting = false
 	}
 }
+
+// Lend is Write with no copy of body, which must stay as it is until
+// Acknowledged says so, Repay is called or the channel ends. last asks for that
+// acknowledgement without delay.
+func (c *Channel) Lend(head, body []byte, last bool) {
+	c.Write(head, nil)
+	if s := &c.send; c.phase != Ended && !s.fin {
+		s.kept.Borrow(body)
+		if s.written += uint64(len(body)); last {
+			s.urgentAt = s.written
+		}
+	}
+}
+
+// Repay ends every loan, by copying what is still needed.
+func (c *Channel) Repay() { c.send.kept.Own() }
+
+// Acknowledged reports whether the far endpoint has the stream up to offset.
+func (c *Channel) Acknowledged(offset uint64) bool { return c.send.acked >= offset }
 
 // Want says that the writer has more than Room takes. That makes windows grow,
 // and has the far endpoint probed. The next Write takes it back.
@@ -127,7 +147,7 @@ func (s *sender) take() (payload []byte, flags compat.Flags) {
 			flags |= compat.Starved
 		}
 	}
-	if s.probe || s.next-max(s.askedAt, s.acked) >= uint64(s.flight.sizeBytes/4) {
+	if s.probe || s.askedAt < s.urgentAt && s.urgentAt <= s.next || s.next-max(s.askedAt, s.acked) >= uint64(s.flight.sizeBytes/4) {
 		flags |= compat.AckNow
 	}
 	if flags&compat.AckNow != 0 {

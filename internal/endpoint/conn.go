@@ -63,6 +63,12 @@ func (c *Conn) Write(head, body []byte) {
 	c.touch()
 }
 
+// Lend is Write with no copy of body; see channel.Channel.Lend.
+func (c *Conn) Lend(head, body []byte, last bool) {
+	c.Channel.Lend(head, body, last)
+	c.touch()
+}
+
 // Want says that the writer has more than Room takes.
 func (c *Conn) Want() {
 	c.Channel.Want()

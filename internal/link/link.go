@@ -16,6 +16,9 @@ import (
 // outgoing links are flushed.
 const batchMessages = 64
 
+// eagerFlushBytes is half of what a transport buffers by default.
+const eagerFlushBytes = 132 << 10
+
 // Link is a negotiated link. It implements Port.
 type Link struct {
 	conn     fabric.Link
@@ -29,13 +32,14 @@ type Link struct {
 	batch [batchMessages][]byte
 	sink  sink
 
-	mu      sync.Mutex
-	out     output
-	queue   queue
-	waiting bool          // awaitRoom will flush
-	drained chan struct{} // closed when nothing waits, if someone asked
-	err     error         // why the link ended
-	stats   Stats
+	mu             sync.Mutex
+	out            output
+	queue          queue
+	unflushedBytes int
+	waiting        bool          // awaitRoom will flush
+	drained        chan struct{} // closed when nothing waits, if someone asked
+	err            error         // why the link ended
+	stats          Stats
 }
 
 // Stats counts what a link has done.
@@ -110,7 +114,7 @@ func (l *Link) Send(f *compat.Frame) Pressure {
 	}
 	l.stats.SentBytes += uint64(len(f.Payload))
 	if l.queue.empty() {
-		if l.codec.Write(&l.out, f) {
+		if l.write(f) {
 			return Easy
 		}
 		if !l.out.refused {
@@ -118,6 +122,17 @@ func (l *Link) Send(f *compat.Frame) Pressure {
 		}
 	}
 	return l.enqueue(f)
+}
+
+// write encodes f. It passes a long run of frames on as it goes, so that the far
+// end can start on them, and the rest finds room without a copy into the queue.
+func (l *Link) write(f *compat.Frame) bool {
+	if l.unflushedBytes += len(f.Payload); l.unflushedBytes > eagerFlushBytes && !l.waiting {
+		l.unflushedBytes = len(f.Payload)
+		l.codec.Flush(&l.out)
+		l.conn.Flush() // the Flush that follows the batch sees to what is left
+	}
+	return l.codec.Write(&l.out, f)
 }
 
 func (l *Link) enqueue(f *compat.Frame) Pressure {
@@ -155,7 +170,7 @@ func (l *Link) Flush() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for l.err == nil {
-		l.out.refused = false
+		l.out.refused, l.unflushedBytes = false, 0
 		progress := l.queue.writeTo(l.codec, &l.out)
 		full := l.out.refused // a grant may fit where a frame did not
 		l.codec.Flush(&l.out)

@@ -14,7 +14,7 @@ func (job *Job) cancel() {
 func (c *callee) answer(job *Job, status status, body []byte) {
 	delete(c.calls, job.id)
 	if c.conn.Phase() == channel.Ended {
-		job.written()
+		c.retire(job)
 		return
 	}
 	if job.cancelled && status == statusOK {
@@ -31,8 +31,24 @@ func (c *callee) answer(job *Job, status status, body []byte) {
 }
 
 func (job *Job) written() {
-	job.callee.jobs--
-	job.callee.free(job)
+	if c := job.callee; job.reply.lent() && c.conn.Phase() != channel.Ended {
+		c.lending.PushBack(job)
+	} else {
+		c.retire(job)
+	}
+}
+
+// collectLoans retires the jobs whose replies the channel has done with.
+func (c *callee) collectLoans() {
+	ended := c.conn.Phase() == channel.Ended
+	for c.lending.Len() > 0 && (ended || c.conn.Acknowledged(c.lending.Front().reply.endOffset)) {
+		c.retire(c.lending.PopFront())
+	}
+}
+
+func (c *callee) retire(job *Job) {
+	c.jobs--
+	c.free(job)
 }
 
 func (c *callee) runMailbox() {
@@ -54,7 +70,7 @@ func (c *callee) handled(first *Job) {
 	for job := first; job != nil; {
 		next := job.More
 		c.handledCount++
-		job.written()
+		c.retire(job)
 		job = next
 	}
 	c.running = false

@@ -29,6 +29,7 @@ type callee struct {
 	blocked     bool // the parser waits for admission
 
 	calls        map[uint64]*Job // not yet answered
+	lending      list.List[*Job] // answered, with the reply lent to the channel
 	lastCall     uint64
 	earlyCancels map[uint64]struct{}
 
@@ -71,6 +72,7 @@ func (c *callee) Note(payload []byte) {
 
 // Changed implements endpoint.Owner.
 func (c *callee) Changed() {
+	c.collectLoans()
 	if c.conn.Phase() == channel.Ended {
 		c.ended()
 		return

@@ -74,6 +74,9 @@ func (call *Call) Cancel(cause error) {
 func (call *Call) written() { call.caller.pending[call.item.id] = call }
 
 func (call *Call) finish(err error) {
+	if conn := call.caller.conn; conn != nil && call.item.lent() && !conn.Acknowledged(call.item.endOffset) {
+		conn.Repay()
+	}
 	call.caller, call.item.body, call.Err = nil, nil, err
 	call.Done()
 }

@@ -20,6 +20,8 @@ const (
 
 	headerBytes   = 24
 	maxPieceBytes = 64 << 10
+	// Below minLentBytes a copy costs less than waiting for an acknowledgement.
+	minLentBytes = 64 << 10
 )
 
 type recordType uint8

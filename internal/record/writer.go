@@ -17,12 +17,16 @@ type item struct {
 
 	started      bool
 	writtenBytes int
-	// endOffset is the stream offset behind the record's last byte.
+	// endOffset is the stream offset behind the last byte written of the record.
 	endOffset uint64
 }
 
+// lent reports whether the channel reads the body where it lies, until that is
+// acknowledged. Not so a one-way message, whose sender does not wait that long.
+func (it *item) lent() bool { return it.length >= minLentBytes && it.typ != typeMessage }
+
 type itemOwner interface {
-	// written says that the channel has the whole record, and no more need of the body.
+	// written says that the channel has the whole record.
 	written()
 }
 
@@ -109,8 +113,14 @@ func (w *writer) advance(conn *endpoint.Conn, it *item, roomBytes int) bool {
 		w.write(conn, it.header, nil)
 	}
 	n := min(it.length-it.writtenBytes, max(min(roomBytes, maxPieceBytes), WholeBytes)-headerBytes)
-	w.write(conn, header{typ: typePiece, length: n}, it.body[it.writtenBytes:][:n])
-	it.writtenBytes += n
+	h, piece := header{typ: typePiece, length: n}, it.body[it.writtenBytes:][:n]
+	if it.writtenBytes += n; it.lent() {
+		// A request is acknowledged by its reply.
+		conn.Lend(h.encode(&w.scratch), piece, it.typ == typeReply && it.writtenBytes == it.length)
+	} else {
+		w.write(conn, h, piece)
+	}
+	it.endOffset = conn.WrittenBytes()
 	return it.writtenBytes == it.length
 }
 

@@ -75,12 +75,14 @@ func (w *world) settle(op *operation, err error) {
 
 func (w *world) call(from *process, r *route) {
 	op, call := w.newOperation(from), new(record.Call)
+	request := bytes.Clone(op.request)
 	call.Done = func() {
+		clear(request) // it is the caller's again
 		w.settle(op, call.Err)
 		w.check(call.Err != nil || bytes.Equal(call.Reply, op.reply), "call %d got a wrong reply", op.number)
 	}
 	op.cancel = call.Cancel
-	r.caller.Start(call, op.request, 0)
+	r.caller.Start(call, request, 0)
 }
 
 func (w *world) send(from *process, r *route) {
