@@ -89,6 +89,7 @@ func (s *socket) read() {
 		s.conn.Want()
 		return
 	}
+	s.paused = false // a hang-up can get here before Changed has seen the room
 	n, err := unix.Read(s.fd, f.scratch[:min(room, len(f.scratch))])
 	switch {
 	case n > 0:
