@@ -32,6 +32,7 @@ build:
 
 test:
 	$(GO) test -tags '$(TAGS)' $(RACE) -timeout 20m $(TESTFLAGS) ./...
+	$(GO) test -run AllocatesNothing ./internal/relay
 
 lint: linter
 	CGO_ENABLED=0 $(GO) build ./...
