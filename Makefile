@@ -21,7 +21,7 @@ LDFLAGS := $(if $(RELEASE),-X github.com/seamgate/seamgate/internal/release.stam
 TOOLS := $(CURDIR)/bin/tools-$(GOLANGCI_VERSION)
 GOLANGCI = $(if $(filter $(GOLANGCI_VERSION),$(shell golangci-lint version --short 2>/dev/null)),golangci-lint,$(TOOLS)/golangci-lint)
 
-TEST_PACKAGES := redis-server redis-tools iproute2 nftables nbdkit fio etcd-server etcd-client spin
+TEST_PACKAGES := redis-server redis-tools iproute2 nftables nbdkit fio etcd-server etcd-client spin prometheus
 LAB_PACKAGES := qemu-system-x86 busybox-static cpio kmod rdma-core ibverbs-providers libibverbs-dev \
 	librdmacm-dev ibverbs-utils rdmacm-utils perftest libfabric-bin
 

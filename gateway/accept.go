@@ -101,7 +101,7 @@ func (g *Gateway) sortTCP(a arrival, conn *net.TCPConn) {
 	default:
 		host := hostOf(conn.RemoteAddr().String())
 		err = fmt.Errorf("%s speaks TLS, as a gateway with a cluster key does, and node %s has none: give both the same --key-file", host, g.cfg.Name)
-		g.complain(keyComplaint, host, err.Error())
+		g.noteWrongKey(host, err.Error())
 		_ = conn.Close()
 	}
 	g.welcome(a, rawLink{l, lease}, err)
@@ -118,7 +118,7 @@ func (g *Gateway) acceptTLS(ctx context.Context, conn *net.TCPConn, keys *keyrin
 	}
 	l, err := tcp.Server(ctx, conn, config, options)
 	if err != nil && len(theirs) > 0 && !slices.ContainsFunc(theirs, keys.Has) {
-		g.complain(keyComplaint, host+theirs[0], fmt.Sprintf("a gateway at %s holds keys %v, node %s holds %v: give both the same --key-file", host, theirs, g.cfg.Name, keys))
+		g.noteWrongKey(host+theirs[0], fmt.Sprintf("a gateway at %s holds keys %v, node %s holds %v: give both the same --key-file", host, theirs, g.cfg.Name, keys))
 	}
 	return l, err
 }

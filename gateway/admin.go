@@ -16,7 +16,7 @@ func (g *Gateway) serveAdmin() {
 	errorLog, _ := zap.NewStdLogAt(g.log.Named("admin"), zap.DebugLevel) // fails only for an unknown level
 	door := &adminDoor{UnixListener: g.sockets.admin, g: g}
 	g.admin = &http.Server{
-		Handler: admin.Handler(g), ConnState: door.track, ErrorLog: errorLog,
+		Handler: withProfiles(admin.Handler(g)), ConnState: door.track, ErrorLog: errorLog,
 		ReadTimeout: adminIdleTime, MaxHeaderBytes: maxAdminHeaderBytes,
 	}
 	g.work.Go(func() { _ = g.admin.Serve(door) }) // returns when it is closed

@@ -25,6 +25,8 @@ type Config struct {
 	Advertise string
 	// Join holds seeds as HOST:PORT.
 	Join []string
+	// HTTP is the HOST:PORT of /metrics, /healthz and /readyz; empty serves none.
+	HTTP string
 
 	// Wire is offered to peers, LocalWire to attached services.
 	Wire, LocalWire negotiate.Range

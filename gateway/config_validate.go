@@ -34,6 +34,7 @@ func (c Config) Validate() error {
 	c.checkLinks(&p)
 	c.checkSockets(&p)
 	c.checkAccess(&p)
+	c.checkHTTP(&p)
 	p.unless(c.Heartbeat == 0 || c.Heartbeat >= minHeartbeat, "heartbeat", "%v is too short: use at least %v, or 0 for none", c.Heartbeat, minHeartbeat)
 	p.unless(c.ResumeWindow > 0, "resume-window", "%v leaves no time to resume: use a duration such as 60s", c.ResumeWindow)
 	p.unless(c.MemoryBytes >= minMemoryBytes, "memory", "%d bytes are too few: use at least %dMiB", c.MemoryBytes, minMemoryBytes>>20)

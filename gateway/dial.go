@@ -147,7 +147,7 @@ func (g *Gateway) dialFailed(p *peer, a *attempt, err error) {
 	if errors.As(err, &refusal) && refusal.Peer.Node == p.node && refusal.Cause != negotiate.CauseOther {
 		g.noteRefusal(refusal)
 	} else if errors.Is(err, keyring.ErrNoSharedKey) {
-		g.complain(keyComplaint, p.node, "node "+p.node+": "+err.Error())
+		g.noteWrongKey(p.node, "node "+p.node+": "+err.Error())
 	} else {
 		g.log.Debug("a dial failed", zap.String("node", p.node), zap.Error(err))
 	}

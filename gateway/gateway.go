@@ -55,6 +55,7 @@ type Gateway struct {
 
 	networkLobby, localLobby lobby
 	complaints               complaints
+	refusals                 refusalCounts
 
 	succession succession
 	// seniority is how long the boots that this one took over had held the name.
@@ -125,7 +126,7 @@ func prepare(cfg Config, log *zap.Logger) (*Gateway, error) {
 	}
 	g.linkMemory.node, g.linkMemory.limitBytes = cfg.Name, g.memory.linkBytes
 	g.queues.LimitBytes, g.queues.FloorBytes = g.memory.queueBytes, queueFloorBytes
-	g.relay = relay.New(g.route, g.uptime, g.memory.maxPaths)
+	g.relay = relay.New(g.routeAndCount, g.uptime, g.memory.maxPaths)
 	g.life, g.end = context.WithCancel(context.Background())
 	return g, nil
 }
@@ -152,6 +153,7 @@ func (g *Gateway) serve() error {
 		g.work.Go(g.beat)
 	}
 	g.serveAdmin()
+	g.work.Go(g.serveHTTP)
 	g.work.Go(g.acceptTakeovers)
 	g.warnOfOpenFiles()
 	g.log.Info("gateway is ready",

@@ -52,6 +52,7 @@ type peer struct {
 	// links[0] carries new paths. Any other stands by while that is challenged.
 	links     []*peerLink
 	linkCount uint64 // ever made
+	traffic   traffic
 	attempts  map[fabric.Transport]*attempt
 	// neededUntil keeps dials going for a request that waits.
 	neededUntil time.Duration

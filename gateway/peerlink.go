@@ -82,6 +82,7 @@ func (g *Gateway) addLink(raw rawLink, result negotiate.Result, dialled bool) *p
 func (g *Gateway) rank(p *peer, l *peerLink) {
 	p.refusal, p.attemptOver(l.info.Transport).failure = "", ""
 	p.linkCount++
+	p.traffic.begin(l)
 	active := p.active()
 	if active == nil || l.beats(active) {
 		p.closeLinks(errSuperseded)
@@ -124,6 +125,7 @@ func (g *Gateway) servePeer(l *peerLink) {
 }
 
 func (g *Gateway) removeLink(p *peer, l *peerLink, cause error) {
+	p.traffic.end(l)
 	wasActive := p.active() == l
 	p.links = slices.DeleteFunc(p.links, func(other *peerLink) bool { return other == l })
 	if !errors.Is(cause, errSuperseded) && !errors.Is(cause, errStopping) {

@@ -30,6 +30,7 @@ type stranger struct {
 // noteRefusal keeps a handshake's no for status and for callers, and logs it
 // unless it is a repeat.
 func (g *Gateway) noteRefusal(r *negotiate.Refusal) {
+	g.refusals.count(r.Cause)
 	switch {
 	case !r.Authentic:
 		// Anyone can send these, so they take no place from a real node.
@@ -55,6 +56,12 @@ func (g *Gateway) noteRefusal(r *negotiate.Refusal) {
 		g.log.Error("a handshake was refused", zap.String("problem", r.Text))
 	}
 	g.strangers[key] = stranger{problem: r.Text, at: g.uptime()}
+}
+
+// noteWrongKey is for a refusal by TLS, which comes before any handshake.
+func (g *Gateway) noteWrongKey(subject, problem string) {
+	g.refusals.count(negotiate.CauseKey)
+	g.complain(keyComplaint, subject, problem)
 }
 
 func (g *Gateway) forgetStrangers() {

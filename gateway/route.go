@@ -17,7 +17,7 @@ const (
 	needTime = 2 * time.Second
 )
 
-// route implements relay.Router.
+// route says where a channel goes next, or why it must wait or cannot go on.
 func (g *Gateway) route(from *relay.Port, terms *channel.Terms) relay.Route {
 	g.mu.Lock()
 	defer g.mu.Unlock()

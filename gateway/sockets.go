@@ -26,6 +26,7 @@ type sockets struct {
 	udp         *net.UDPConn
 	link, admin *net.UnixListener
 	takeover    *net.UnixListener
+	http        *net.TCPListener // nil without --http
 }
 
 func openSockets(cfg *Config) (*sockets, error) {
@@ -42,6 +43,9 @@ func openSockets(cfg *Config) (*sockets, error) {
 	}
 	if err == nil {
 		s.takeover, err = listenUnix(rundir.TakeoverSocket(cfg.Dir), 0o600)
+	}
+	if err == nil {
+		err = s.listenHTTP(cfg.HTTP)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.remove())
@@ -174,6 +178,9 @@ func (s *sockets) close() {
 		if listener != nil {
 			_ = listener.Close()
 		}
+	}
+	if s.http != nil {
+		_ = s.http.Close()
 	}
 	_ = s.lock.Close()
 }

@@ -20,10 +20,18 @@ func (g *Gateway) Status() admin.Status { return g.status(0) }
 func (g *Gateway) StatusWithChannels() admin.Status { return g.status(control.MaxRows) }
 
 func (g *Gateway) status(maxRows int) admin.Status {
+	s := g.ownStatus()
+	g.describeEndpoints(&s, maxRows)
+	return s
+}
+
+// ownStatus is the part of status for which no endpoint is asked.
+func (g *Gateway) ownStatus() admin.Status {
 	s := admin.Status{
 		Node: g.cfg.Name, Boot: g.boot.String(), Release: release.Version(), PID: os.Getpid(), Cluster: g.cfg.Cluster,
 		Wire: wireRange(g.cfg.Wire), LocalWire: wireRange(g.cfg.LocalWire), Listen: g.sockets.tcp.Addr().String(),
 	}
+	s.HTTP = g.sockets.httpAddress()
 	s.RC = g.rc.status()
 	s.Overload = g.overload()
 	for _, seed := range g.cluster.Seeds() {
@@ -36,7 +44,6 @@ func (g *Gateway) status(maxRows int) admin.Status {
 	for _, x := range forwarder.Exposes {
 		s.Exposes = append(s.Exposes, admin.Expose{Service: x.Service, Backend: x.Backend, Connections: x.Open, Failures: x.Failures, LastError: x.LastError})
 	}
-	g.describeEndpoints(&s, maxRows)
 
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -21,6 +21,7 @@ const (
 	fileTakeover = "takeover"
 	fileTCP      = "tcp"
 	fileUDP      = "udp"
+	fileHTTP     = "http"
 )
 
 // lend lists the sockets for an offer. They stay this process's as well.
@@ -35,6 +36,9 @@ func (s *sockets) lend(cfg *Config) (files []handover.File, err error) {
 	add(fileTakeover, "", s.takeover)
 	add(fileTCP, cfg.Listen, s.tcp)
 	add(fileUDP, cfg.Listen, s.udp)
+	if s.http != nil {
+		add(fileHTTP, cfg.HTTP, s.http)
+	}
 	return files, err
 }
 
@@ -46,11 +50,12 @@ func inheritSockets(cfg *Config, offer *handover.Offer) (*sockets, error) {
 	if s.lock == nil {
 		return nil, errors.New("the running gateway did not pass on the directory's lock")
 	}
-	var errs [4]error
+	var errs [5]error
 	s.link, _, errs[0] = inheritFile[*net.UnixListener](offer, fileLink, net.FileListener)
 	s.admin, _, errs[1] = inheritFile[*net.UnixListener](offer, fileAdmin, net.FileListener)
 	s.takeover, _, errs[2] = inheritFile[*net.UnixListener](offer, fileTakeover, net.FileListener)
 	errs[3] = s.inheritPort(cfg.Listen, offer)
+	errs[4] = s.inheritHTTP(cfg.HTTP, offer)
 	if err := errors.Join(errs[:]...); err != nil {
 		s.close()
 		return nil, err

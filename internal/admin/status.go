@@ -15,6 +15,8 @@ type Status struct {
 	Cluster   string    `json:"cluster"`
 	// Listen is the bound address, with the port that was picked for port 0.
 	Listen string `json:"listen"`
+	// HTTP is the bound address of --http, or empty.
+	HTTP string `json:"http"`
 	// Members has one row for each node, this one included.
 	Members List[Member] `json:"members"`
 	// Links has the links to other gateways that are up now.

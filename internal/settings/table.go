@@ -55,6 +55,7 @@ func (s *Settings) table() []setting {
 		{"rc-rnr-retries", one(&s.RCRNRRetries, parseInt), "RC sends again `N` times to a receiver that is not ready, 0 to 7; 7 is for ever"},
 		{"rc-budget", one(&s.RCBudgetBytes, ParseSize), "`SIZE` of the pinned memory of all RC links; 0 is an eighth of --memory"},
 		{"rc-window", one(&s.RCWindow, parseInt), "`N` receives are posted on each RC link; 0 fits them to the budget"},
+		{"http", one(&s.HTTP, parseText), "`HOST:PORT` for /metrics, /healthz and /readyz"},
 		{"log-level", one(&s.LogLevel, parseLevel), "least `LEVEL` that is logged: debug, info, warn or error"},
 		{"log-format", one(&s.LogFormat, parseLogFormat), "`FORMAT` of the log: console or json"},
 	}

@@ -1,0 +1,46 @@
+package metrics
+
+import (
+	"time"
+
+	"github.com/seamgate/seamgate/internal/admin"
+	"github.com/seamgate/seamgate/internal/forward"
+	"github.com/seamgate/seamgate/internal/relay"
+)
+
+// Sample is a gateway at one moment. No total in it ever falls within a boot.
+type Sample struct {
+	// Status lacks what only the clients can tell.
+	admin.Status
+	Ready     bool
+	Relay     relay.Stats
+	Forwarder forward.Status
+	Peers     []Peer
+	Memory    []Pool
+	// MemoryLimitBytes is --memory.
+	MemoryLimitBytes int64
+	// ClientWires counts the attached clients by the version that their links use.
+	ClientWires       map[int]int
+	ClientQueuedBytes int
+	// HandshakeRefusals is by cause, and has those that have not occurred too.
+	HandshakeRefusals map[string]uint64
+	// RouteRefusals counts the channels that had nowhere to go.
+	RouteRefusals uint64
+}
+
+// Peer is a node that this boot has had a link to. Its totals span those links.
+type Peer struct {
+	Node        string
+	Linked      bool
+	RoundTrip   time.Duration // zero if unknown
+	QueuedBytes int
+
+	Reconnects, CreditStalls uint64
+	SentBytes, ReceivedBytes uint64
+}
+
+// Pool is a part of --memory.
+type Pool struct {
+	Name                  string
+	UsedBytes, LimitBytes int64
+}
