@@ -40,8 +40,9 @@ func newRoot() *cobra.Command {
 		runCommand(), waitCommand(), statusCommand(), pingCommand(), forgetCommand(),
 		upgradeCommand(), drainCommand(), reloadCommand(),
 		serveCommand(), callCommand(), sendCommand(), benchCommand(),
-		demoCommand(), janitorCommand(), keygenCommand(), versionCommand(),
+		demoCommand(), janitorCommand(), doctorCommand(), keygenCommand(), versionCommand(),
 	)
+	addCompletions(root)
 	return root
 }
 

@@ -97,7 +97,7 @@ func TestEveryCommandAndFlagIsInTheReference(t *testing.T) {
 			t.Errorf("%s needs a section in commands.md, and an example in its help", cmd.Name())
 		}
 		section, _, _ = strings.Cut(section, "\n## ")
-		if cmd.Name() == "run" {
+		if cmd.Name() == "run" || cmd.Name() == "doctor" {
 			section += configuration
 		}
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {

@@ -1,0 +1,110 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/seamgate/seamgate/gateway"
+	"github.com/seamgate/seamgate/internal/admin"
+)
+
+// exam is one run of the checks.
+type exam struct {
+	Report
+	cfg      gateway.Config
+	patience time.Duration
+	// running is nil unless a gateway answers in the run directory.
+	running *admin.Status
+	// hidden is set if one may run there, and cannot be asked.
+	hidden bool
+	// advertised is the ip:port that a new gateway would give its peers, if any.
+	advertised string
+}
+
+// Examine checks this host against cfg, which must be valid. patience bounds each
+// wait for an answer.
+func Examine(ctx context.Context, cfg gateway.Config, patience time.Duration) Report {
+	e := &exam{cfg: cfg, patience: patience}
+	e.findGateway(ctx)
+	e.checkDir()
+	e.checkKey()
+	e.checkPorts(ctx)
+	e.checkDescriptors()
+	e.checkShm(ctx)
+	e.checkRDMA()
+	e.checkSeeds(ctx)
+	if e.running != nil {
+		e.checkMembers()
+		e.checkEndpoints()
+	}
+	return e.Report
+}
+
+func (e *exam) findGateway(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, e.patience)
+	defer cancel()
+	remote := admin.Remote{Dir: e.cfg.Dir}
+	s, err := remote.Status(ctx)
+	switch {
+	case err == nil:
+		e.running = &s
+		e.ok("gateway", "node %s, release %s, runs in %s as process %d", s.Node, s.Release, e.cfg.Dir, s.PID)
+		if drain, err := remote.Draining(ctx); err == nil && drain.Draining {
+			e.add("gateway", Warning, "it is draining, and refuses new channels", "stop it, or run `seamgate drain --cancel`")
+		}
+	case errors.Is(err, admin.ErrNoGateway):
+		e.add("gateway", Note, "none runs in "+e.cfg.Dir+", so these checks are for a new one", "if one does run, name its directory with --dir")
+	case errors.Is(err, fs.ErrPermission):
+		e.hidden = true
+		e.addWorded("gateway", Failure, err.Error())
+	default:
+		e.hidden = true
+		e.add("gateway", Failure, err.Error(), "if its process is stopped, continue it; otherwise end it with SIGQUIT, which logs where it hangs, and start it again")
+	}
+}
+
+func (e *exam) checkMembers() {
+	usable := 0
+	for _, m := range e.running.Members {
+		switch {
+		case m.State == admin.Dead:
+			e.add("members", Warning, "node "+m.Node+" is dead",
+				fmt.Sprintf("start it, or let TCP and UDP through to %s; if it is gone for good, run `seamgate forget %s`", m.Address, m.Node))
+		case m.State != admin.Alive:
+		case m.Problem != "":
+			e.addWorded("members", Failure, m.Problem)
+		default:
+			usable++
+		}
+	}
+	for _, r := range e.running.Refused {
+		e.addWorded("members", Warning, r.Problem)
+	}
+	e.ok("members", "%d of %d are alive with no problem", usable, len(e.running.Members))
+}
+
+func (e *exam) checkEndpoints() {
+	s := e.running
+	for _, c := range s.Clients {
+		if c.Silent {
+			e.add("clients", Warning, fmt.Sprintf("process %d, with services %v, does not answer", c.PID, c.Services), "see whether it is stopped or starved of CPU")
+		}
+	}
+	if s.Resuming > 0 {
+		e.add("channels", Warning, fmt.Sprintf("%d wait to resume", s.Resuming), "if that lasts, see what they wait on with `seamgate status --channels`")
+	}
+	// These are only notes, since the failures may be long past.
+	for _, f := range s.Forwards {
+		if f.Failures > 0 {
+			e.add("forwards", Note, fmt.Sprintf("%d connections to %s have failed, the last with: %s", f.Failures, f.Target, f.LastError), "if the count rises, run the doctor on the target's node")
+		}
+	}
+	for _, x := range s.Exposes {
+		if x.Failures > 0 {
+			e.add("forwards", Note, fmt.Sprintf("%d connections to %s have failed, the last with: %s", x.Failures, x.Service, x.LastError), "if the count rises, check the server at "+x.Backend)
+		}
+	}
+}
