@@ -1,6 +1,10 @@
 package gateway
 
-import "github.com/seamgate/seamgate/internal/admin"
+import (
+	"go.uber.org/zap"
+
+	"github.com/seamgate/seamgate/internal/admin"
+)
 
 const (
 	// pathBytes is about what the relay holds for one path.
@@ -31,6 +35,9 @@ func planMemory(totalBytes int64) memoryPlan {
 // A process that runs one gateway passes that on to debug.SetMemoryLimit.
 func (g *Gateway) LimitHeap(set func(limitBytes int64)) {
 	totalBytes := g.cfg.MemoryBytes
+	if totalBytes < programBytes+minHeapBytes {
+		g.log.Warn("--memory bounds the buffers, but is too small to hold the program as well: use at least 32MiB", zap.Int64("memory", totalBytes))
+	}
 	g.linkMemory.watchMapped(func(mappedBytes int64) {
 		set(max(totalBytes-programBytes-mappedBytes, minHeapBytes))
 	})

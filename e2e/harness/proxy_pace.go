@@ -15,10 +15,12 @@ import (
 func (p *Proxy) HoldLinks() {
 	p.gate.mu.Lock()
 	defer p.gate.mu.Unlock()
-	p.gate.released, p.gate.held = make(chan struct{}), 0
+	if p.gate.held = 0; p.gate.released == nil {
+		p.gate.released = make(chan struct{})
+	}
 }
 
-// HeldLinks counts the connections that have had to wait since HoldLinks.
+// HeldLinks counts the connections that have had to wait since the last HoldLinks.
 func (p *Proxy) HeldLinks() int {
 	p.gate.mu.Lock()
 	defer p.gate.mu.Unlock()

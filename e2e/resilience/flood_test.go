@@ -38,12 +38,15 @@ type floodRig struct {
 	sink, senders *harness.Process
 }
 
-func (f flood) prepare(t testing.TB) *floodRig {
+// prepare puts the gateways behind proxies only if the link is to be throttled.
+func (f flood) prepare(t testing.TB, proxied bool) *floodRig {
 	build := harness.Today(t).WithoutRace()
 	program := build.Program(t, "./e2e/internal/flood")
 	cluster := tcpCluster(t)
 	r := &floodRig{flood: f, t: t, a: cluster.Add("a"), b: cluster.Add("b")}
-	r.toA, r.toB = r.a.Proxy(), r.b.Proxy()
+	if proxied {
+		r.toA, r.toB = r.a.Proxy(), r.b.Proxy()
+	}
 	for i, g := range cluster.Gateways {
 		g.Build = build
 		g.Start("--memory", fmt.Sprintf("%dMiB", f.memoryBytes[i]>>20))

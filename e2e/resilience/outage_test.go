@@ -34,7 +34,7 @@ func (j *journal) handle(_ context.Context, msg []byte) ([]byte, error) {
 
 func anOutageLongerThanTheResumeWindow(t *testing.T) {
 	const target = "journal@b"
-	cluster := tcpCluster(t, "--resume-window", "6s")
+	cluster := tcpCluster(t, "--resume-window", "15s")
 	a, b := cluster.Start("a"), cluster.Start("b")
 	cluster.WaitMembers()
 	j := &journal{holding: make(chan struct{}, 2), release: make(chan struct{})}

@@ -46,7 +46,7 @@ func (r *floodRig) figures(before admin.Overload) floodFigures {
 }
 
 func floodAStoppedService(t testing.TB, f flood) floodFigures {
-	r := f.prepare(t)
+	r := f.prepare(t, false)
 	neighbours := harness.AllPairs([]*harness.Gateway{r.a, r.b}, func(g *harness.Gateway) harness.Build { return g.Build }, "-max-size", "20000")
 	before := r.a.Status().Overload
 
@@ -72,7 +72,7 @@ func floodAStoppedService(t testing.TB, f flood) floodFigures {
 }
 
 func floodASlowLink(t testing.TB, f flood) floodFigures {
-	r := f.prepare(t)
+	r := f.prepare(t, true)
 	before := r.a.Status().Overload
 	r.toA.Throttle(slowLinkBytesPerSecond)
 	r.toB.Throttle(slowLinkBytesPerSecond)

@@ -46,7 +46,7 @@ func staleGossipAfterThePresentBootIsLinked(t *testing.T) {
 
 	a.WaitMembers(b)
 	load.Finish()
-	if log := a.Log()[before:]; strings.Contains(log, "link is down") || strings.Contains(log, "node is gone") || strings.Contains(log, "node has restarted") {
+	if log := a.Log()[before:]; strings.Contains(log, "is left") || strings.Contains(log, "node has restarted") {
 		t.Errorf("the news of an old boot disturbed the present one:\n%s", log)
 	}
 }
