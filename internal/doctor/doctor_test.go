@@ -141,7 +141,11 @@ func TestAGatewayThatHangsIsAFailure(t *testing.T) {
 	silent, err := shm.Listen(rundir.AdminSocket(cfg.Dir))
 	must(t, err)
 	defer silent.Close()
-	want(t, Examine(t.Context(), cfg, 50*time.Millisecond), "gateway", Failure, "does not answer", "SIGQUIT")
+	r := Examine(t.Context(), cfg, 50*time.Millisecond)
+	want(t, r, "gateway", Failure, "does not answer", "SIGQUIT")
+	if len(r.Findings) > 1 {
+		t.Errorf("the host was judged as if no gateway were there: %+v", r.Findings)
+	}
 }
 
 func TestRDMAPortsAreReadFromSysfs(t *testing.T) {

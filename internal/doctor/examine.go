@@ -18,8 +18,6 @@ type exam struct {
 	patience time.Duration
 	// running is nil unless a gateway answers in the run directory.
 	running *admin.Status
-	// hidden is set if one may run there, and cannot be asked.
-	hidden bool
 	// advertised is the ip:port that a new gateway would give its peers, if any.
 	advertised string
 }
@@ -28,7 +26,9 @@ type exam struct {
 // wait for an answer.
 func Examine(ctx context.Context, cfg gateway.Config, patience time.Duration) Report {
 	e := &exam{cfg: cfg, patience: patience}
-	e.findGateway(ctx)
+	if !e.findGateway(ctx) {
+		return e.Report // any other check would judge the host as if no gateway were there
+	}
 	e.checkDir()
 	e.checkKey()
 	e.checkPorts(ctx)
@@ -43,7 +43,8 @@ func Examine(ctx context.Context, cfg gateway.Config, patience time.Duration) Re
 	return e.Report
 }
 
-func (e *exam) findGateway(ctx context.Context) {
+// findGateway reports whether it could tell if one runs.
+func (e *exam) findGateway(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, e.patience)
 	defer cancel()
 	remote := admin.Remote{Dir: e.cfg.Dir}
@@ -58,12 +59,11 @@ func (e *exam) findGateway(ctx context.Context) {
 	case errors.Is(err, admin.ErrNoGateway):
 		e.add("gateway", Note, "none runs in "+e.cfg.Dir+", so these checks are for a new one", "if one does run, name its directory with --dir")
 	case errors.Is(err, fs.ErrPermission):
-		e.hidden = true
 		e.addWorded("gateway", Failure, err.Error())
 	default:
-		e.hidden = true
 		e.add("gateway", Failure, err.Error(), "if its process is stopped, continue it; otherwise end it with SIGQUIT, which logs where it hangs, and start it again")
 	}
+	return e.Count(Failure) == 0
 }
 
 func (e *exam) checkMembers() {

@@ -20,9 +20,6 @@ import (
 const portsCheck = "ports"
 
 func (e *exam) checkPorts(ctx context.Context) {
-	if e.hidden {
-		return // whatever holds them is probably that gateway
-	}
 	if e.running != nil {
 		e.checkReachable(ctx)
 	}
@@ -30,6 +27,8 @@ func (e *exam) checkPorts(ctx context.Context) {
 	if e.running == nil || e.cfg.Listen != gateway.DefaultConfig().Listen {
 		if bound := e.tryPort("--listen", e.cfg.Listen, true); bound != "" {
 			e.checkAdvertise(bound)
+		} else {
+			e.advertised, _ = membership.ResolveAdvertise(e.cfg.Listen, e.cfg.Advertise) // for the later checks; the port has its finding
 		}
 	}
 	if e.cfg.HTTP != "" {

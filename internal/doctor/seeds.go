@@ -57,7 +57,7 @@ func (e *exam) judgeSeed(seed string, answer negotiate.Identity, err error) {
 		e.add(seedsCheck, Warning, problem, "correct the name in --join, or add it to DNS")
 	case err != nil:
 		e.add(seedsCheck, Warning, problem, "start its gateway, let TCP and UDP through to that port, or correct --join")
-	case answer.Node == e.cfg.Name && e.running == nil && !e.hidden:
+	case answer.Node == e.cfg.Name && e.running == nil:
 		e.add(seedsCheck, Failure, fmt.Sprintf("%s already runs as node %s", seed, answer.Node), "give this node another --name, or if it is that gateway, its --dir")
 	case isLoopback(e.advertised) && !isLoopback(answer.Address):
 		e.add(seedsCheck, Warning, fmt.Sprintf("%s is node %s at %s, and from another host cannot reach %s", seed, answer.Node, answer.Address, e.advertised),
