@@ -142,15 +142,5 @@ func (c Conn) readRaw() (kind Kind, body []byte, fds []int, err error) {
 	return Kind(binary.BigEndian.Uint16(header[4:])), body, fds, err
 }
 
-// Peer returns the credentials of the other process. Its Pid is zero if it is
-// outside this process's PID namespace.
-func (c Conn) Peer() (*unix.Ucred, error) {
-	d, err := Borrow(c.UnixConn)
-	if err != nil {
-		return nil, err
-	}
-	return unix.GetsockoptUcred(d.FD(), unix.SOL_SOCKET, unix.SO_PEERCRED)
-}
-
 // Error returns the reason, safe to print.
 func (r *Refusal) Error() string { return tagged.Printable(r.Reason) }
