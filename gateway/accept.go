@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"slices"
-	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -121,56 +120,6 @@ func (g *Gateway) acceptTLS(ctx context.Context, conn *net.TCPConn, keys *keyrin
 		g.noteWrongKey(host+theirs[0], fmt.Sprintf("a gateway at %s holds keys %v, node %s holds %v: give both the same --key-file", host, theirs, g.cfg.Name, keys))
 	}
 	return l, err
-}
-
-// hostOf drops the port, which differs for each try.
-func hostOf(address string) string {
-	if host, _, err := net.SplitHostPort(address); err == nil {
-		return host
-	}
-	return address
-}
-
-// closeAtEnd closes conn when ctx ends, unless the result is called first.
-func closeAtEnd(ctx context.Context, conn io.Closer) (stop func() bool) {
-	return context.AfterFunc(ctx, func() { _ = conn.Close() })
-}
-
-type socket interface {
-	io.Closer
-	syscall.Conn
-}
-
-func peekByte(ctx context.Context, conn socket) (byte, error) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return 0, err
-	}
-	defer closeAtEnd(ctx, conn)()
-	var first [1]byte
-	var n int
-	var peekErr error
-	err = raw.Read(func(fd uintptr) bool {
-		n, _, peekErr = unix.Recvfrom(int(fd), first[:], unix.MSG_PEEK)
-		return !errors.Is(peekErr, unix.EAGAIN)
-	})
-	if err = errors.Join(err, peekErr); err == nil && n == 0 {
-		err = io.EOF
-	}
-	return first[0], err
-}
-
-func peerCredentials(conn *net.UnixConn) (*unix.Ucred, error) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return nil, err
-	}
-	var cred *unix.Ucred
-	var credErr error
-	err = raw.Control(func(fd uintptr) {
-		cred, credErr = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
-	})
-	return cred, errors.Join(err, credErr)
 }
 
 // welcome runs the handshake on an incoming link, unless the transport failed

@@ -51,7 +51,7 @@ func (d *adminDoor) Accept() (net.Conn, error) {
 
 func checkAdministrator(conn *net.UnixConn) error {
 	cred, err := peerCredentials(conn)
-	if err == nil && cred.Uid != 0 && int(cred.Uid) != os.Geteuid() {
+	if err == nil && !isOwnUserOrRoot(cred.Uid) {
 		err = fmt.Errorf("user %d may not administer a gateway of user %d: run this as that user or as root", cred.Uid, os.Geteuid())
 	}
 	return err

@@ -100,7 +100,7 @@ func checkOwner(dir string) error {
 		if err := stat(dir, &info); err != nil {
 			return fmt.Errorf("cannot use the run directory %s: %w: choose another with --dir", dir, err)
 		}
-		if info.Uid != 0 && int(info.Uid) != os.Geteuid() {
+		if !isOwnUserOrRoot(info.Uid) {
 			return fmt.Errorf("the run directory %s belongs to user %d, and this gateway runs as user %d: change its owner, or choose another with --dir",
 				dir, info.Uid, os.Geteuid())
 		}

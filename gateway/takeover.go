@@ -78,7 +78,7 @@ func (g *Gateway) askPredecessor(ctx context.Context, check bool) (handover.Conn
 		return handover.Conn{}, nil, err
 	}
 	conn := handover.Conn{UnixConn: raw}
-	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	stop := closeAtEnd(ctx, conn)
 	defer stop()
 	// If this fails, a refusal may still wait to be read.
 	_ = conn.Send(&handover.Hello{FormatMin: handover.FormatMin, FormatMax: handover.FormatMax, Release: release.Version(), Check: check})

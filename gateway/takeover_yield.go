@@ -51,7 +51,7 @@ type noHello struct{ error }
 
 func (g *Gateway) answerSuccessor(greeting context.Context, conn handover.Conn, pid int) error {
 	_ = conn.SetDeadline(time.Now().Add(prepareTime))
-	stop := context.AfterFunc(greeting, func() { _ = conn.Close() })
+	stop := closeAtEnd(greeting, conn)
 	defer stop()
 	hello, err := handover.Expect[*handover.Hello](conn)
 	if err != nil {
@@ -85,7 +85,7 @@ func mayReplace(conn *net.UnixConn) (pid int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if cred.Uid != 0 && int(cred.Uid) != os.Geteuid() {
+	if !isOwnUserOrRoot(cred.Uid) {
 		return 0, fmt.Errorf("user %d may not replace a gateway of user %d: only that user or root may", cred.Uid, os.Geteuid())
 	}
 	return int(cred.Pid), nil
@@ -110,7 +110,7 @@ func (g *Gateway) yield(ctx context.Context, conn handover.Conn, hello *handover
 	if err != nil {
 		return err
 	}
-	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	stop := closeAtEnd(ctx, conn)
 	defer stop()
 	if err := g.sendOffer(conn, format); err != nil {
 		return interrupted(ctx, successorFault(err, "FREEZE"))
