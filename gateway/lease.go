@@ -153,3 +153,9 @@ func (l *lease) charge(sign int64) {
 		}
 	}
 }
+
+func (m *linkMemory) usedBytes() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.clientBytes + m.peerBytes
+}

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"maps"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -77,4 +78,25 @@ func (g *Gateway) strangerProblem(node string) string {
 		}
 	}
 	return ""
+}
+
+// refusalCounts needs no lock.
+type refusalCounts struct {
+	handshakes [negotiate.CauseLimit + 1]atomic.Uint64
+	routes     atomic.Uint64
+}
+
+func (c *refusalCounts) count(cause negotiate.Cause) {
+	if cause == 0 || int(cause) >= len(c.handshakes) {
+		cause = negotiate.CauseOther
+	}
+	c.handshakes[cause].Add(1)
+}
+
+func (c *refusalCounts) byCause() map[string]uint64 {
+	counts := make(map[string]uint64)
+	for i := range c.handshakes {
+		counts[negotiate.Cause(i).String()] += c.handshakes[i].Load()
+	}
+	return counts
 }

@@ -99,3 +99,12 @@ func wait(format string, args ...any) relay.Route { // any: as for fmt
 func refuse(format string, args ...any) relay.Route { // any: as for fmt
 	return relay.Route{Reason: fmt.Sprintf(format, args...)}
 }
+
+// routeAndCount implements relay.Router.
+func (g *Gateway) routeAndCount(from *relay.Port, terms *channel.Terms) relay.Route {
+	route := g.route(from, terms)
+	if route.To == nil && !route.Wait {
+		g.refusals.routes.Add(1)
+	}
+	return route
+}

@@ -3,13 +3,8 @@ package gateway
 import (
 	"maps"
 	"slices"
-	"sync/atomic"
 
-	"github.com/seamgate/seamgate/internal/channel"
-	"github.com/seamgate/seamgate/internal/link"
 	"github.com/seamgate/seamgate/internal/metrics"
-	"github.com/seamgate/seamgate/internal/relay"
-	"github.com/seamgate/seamgate/negotiate"
 )
 
 // sample is for a scrape. Unlike status it asks no client, so it cannot wait on one.
@@ -51,70 +46,4 @@ func (p *peer) sample() metrics.Peer {
 		s.Linked, s.RoundTrip, s.QueuedBytes = true, l.pulse.lastRoundTrip(), l.Stats().QueuedBytes
 	}
 	return s
-}
-
-func (m *linkMemory) usedBytes() int64 {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.clientBytes + m.peerBytes
-}
-
-// traffic adds up all the links to one node. A link stays here until its reader
-// has ended, which is after it has left peer.links.
-type traffic struct {
-	running []*peerLink
-	past    link.Stats
-}
-
-func (t *traffic) begin(l *peerLink) { t.running = append(t.running, l) }
-
-func (t *traffic) end(l *peerLink) {
-	if i := slices.Index(t.running, l); i >= 0 {
-		t.running = slices.Delete(t.running, i, i+1)
-		addTotals(&t.past, l.Stats())
-	}
-}
-
-func (t *traffic) sum() link.Stats {
-	sum := t.past
-	for _, l := range t.running {
-		addTotals(&sum, l.Stats())
-	}
-	return sum
-}
-
-func addTotals(sum *link.Stats, more link.Stats) {
-	sum.SentBytes += more.SentBytes
-	sum.ReceivedBytes += more.ReceivedBytes
-	sum.CreditStalls += more.CreditStalls
-}
-
-// refusalCounts needs no lock.
-type refusalCounts struct {
-	handshakes [negotiate.CauseLimit + 1]atomic.Uint64
-	routes     atomic.Uint64
-}
-
-func (c *refusalCounts) count(cause negotiate.Cause) {
-	if cause == 0 || int(cause) >= len(c.handshakes) {
-		cause = negotiate.CauseOther
-	}
-	c.handshakes[cause].Add(1)
-}
-
-func (c *refusalCounts) byCause() map[string]uint64 {
-	counts := make(map[string]uint64)
-	for i := range c.handshakes {
-		counts[negotiate.Cause(i).String()] += c.handshakes[i].Load()
-	}
-	return counts
-}
-
-// routeAndCount implements relay.Router.
-func (g *Gateway) routeAndCount(from *relay.Port, terms *channel.Terms) relay.Route {
-	route := g.route(from, terms)
-	if route.To == nil && !route.Wait {
-		g.refusals.routes.Add(1)
-	}
-	return route
 }

@@ -6,10 +6,6 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"path/filepath"
-
-	"go.uber.org/zap"
-	"golang.org/x/sys/unix"
 
 	"github.com/seamgate/seamgate/fabric/shm"
 	"github.com/seamgate/seamgate/internal/rundir"
@@ -51,72 +47,6 @@ func openSockets(cfg *Config) (*sockets, error) {
 		return nil, errors.Join(err, s.remove())
 	}
 	return s, nil
-}
-
-// lockDir makes dir and takes its lock. The kernel drops the lock with its
-// holder, so what a killed gateway leaves behind stands in nobody's way.
-func lockDir(dir string, socketMode os.FileMode) (*os.File, error) {
-	if err := makeDir(dir, socketMode); err != nil {
-		return nil, fmt.Errorf("cannot make the run directory: %w: choose another with --dir", err)
-	}
-	if err := checkOwner(dir); err != nil {
-		return nil, err
-	}
-	lock, err := os.OpenFile(rundir.LockFile(dir), os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
-	if err != nil {
-		return nil, fmt.Errorf("cannot use the run directory: %w: choose another with --dir", err)
-	}
-	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		err = fmt.Errorf("another gateway is already running in %s: stop it, or give this one its own --dir", dir)
-	} else if err != nil {
-		err = fmt.Errorf("cannot lock %s: %w: choose a --dir on a local file system", lock.Name(), err)
-	}
-	if err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
-	return lock, nil
-}
-
-// makeDir leaves a directory that is already there as its owner made it.
-func makeDir(dir string, socketMode os.FileMode) error {
-	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
-		return err
-	}
-	switch err := os.Mkdir(dir, 0o700); {
-	case errors.Is(err, fs.ErrExist):
-		return nil
-	case err != nil:
-		return err
-	}
-	// Whoever may use the socket must be able to reach it, and no more.
-	return os.Chmod(dir, 0o700|socketMode&0o022>>1)
-}
-
-// checkOwner refuses a directory, or a symbolic link to one, whose owner could
-// swap the sockets in it.
-func checkOwner(dir string) error {
-	for _, stat := range []func(string, *unix.Stat_t) error{unix.Lstat, unix.Stat} {
-		var info unix.Stat_t
-		if err := stat(dir, &info); err != nil {
-			return fmt.Errorf("cannot use the run directory %s: %w: choose another with --dir", dir, err)
-		}
-		if !isOwnUserOrRoot(info.Uid) {
-			return fmt.Errorf("the run directory %s belongs to user %d, and this gateway runs as user %d: change its owner, or choose another with --dir",
-				dir, info.Uid, os.Geteuid())
-		}
-	}
-	return nil
-}
-
-// warnOfOpenFiles only warns: a container's volumes often have such modes, and
-// no other user.
-func (g *Gateway) warnOfOpenFiles() {
-	if info, err := os.Stat(g.cfg.Dir); err == nil && info.Mode()&(0o002|fs.ModeSticky) == 0o002 {
-		g.log.Warn("every user can replace the sockets in the run directory: chmod o-w it", zap.String("dir", g.cfg.Dir))
-	}
-	for _, warning := range keyFileWarnings(g.cfg.KeyFile) {
-		g.log.Warn("the keys need attention", zap.String("problem", warning))
-	}
 }
 
 func (s *sockets) listenPort(address string) error {

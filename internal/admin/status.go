@@ -119,30 +119,3 @@ type Seed struct {
 	// Problem says why the last attempt to join through it failed.
 	Problem string `json:"problem"`
 }
-
-// Client is an attached instance of the client library.
-type Client struct {
-	Instance string `json:"instance"`
-	PID      int    `json:"pid"`
-	Release  string `json:"release"`
-	// Wire is the version that its link uses.
-	Wire     int          `json:"wire"`
-	Services List[string] `json:"services"`
-	// Silent says that it did not report on its channels: it may be stopped.
-	Silent   bool `json:"silent"`
-	Channels int  `json:"channels"`
-	// QueuedBytes wait in the gateway for it to read them.
-	QueuedBytes int              `json:"queued_bytes"`
-	Direct      List[DirectLink] `json:"direct"`
-}
-
-// Forward is a listener given with --forward.
-type Forward struct {
-	// Address is the bound address, with the port that was picked for port 0.
-	Address string `json:"address"`
-	Target  string `json:"target"`
-	// Connections counts those that are open now.
-	Connections int    `json:"connections"`
-	Failures    uint64 `json:"failures"`
-	LastError   string `json:"last_error"`
-}

@@ -9,10 +9,7 @@ import (
 	"time"
 )
 
-const (
-	upgradePath = "/v1/upgrade"
-	drainPath   = "/v1/drain"
-)
+const upgradePath = "/v1/upgrade"
 
 // Upgrader is the part of a Backend that replaces the gateway, or empties it.
 type Upgrader interface {
@@ -49,15 +46,6 @@ type Upgrade struct {
 	PauseMillis float64 `json:"pause_ms"`
 }
 
-// Drain is what is still open.
-type Drain struct {
-	Draining bool `json:"draining"`
-	// Channels counts those that cross the gateway now.
-	Channels int `json:"channels"`
-	// Sockets counts forwarded and exposed connections, also those that wait for a path.
-	Sockets int `json:"sockets"`
-}
-
 func handleUpgrades(mux *http.ServeMux, backend Upgrader) {
 	mux.Handle("POST "+upgradePath, operation(func(r *http.Request) (Upgrade, error) {
 		query := r.URL.Query()
@@ -67,9 +55,7 @@ func handleUpgrades(mux *http.ServeMux, backend Upgrader) {
 		}
 		return backend.Upgrade(r.Context(), UpgradeRequest{query.Get("binary"), query.Get("check") == "true", timeout})
 	}))
-	mux.Handle("GET "+drainPath, operation(func(*http.Request) (Drain, error) { return backend.Draining(), nil }))
-	mux.Handle("PUT "+drainPath, operation(func(*http.Request) (Drain, error) { return backend.Drain(true), nil }))
-	mux.Handle("DELETE "+drainPath, operation(func(*http.Request) (Drain, error) { return backend.Drain(false), nil }))
+	handleDrain(mux, backend)
 }
 
 // Upgrade waits for the outcome. If ctx ends first, a takeover that is not yet
@@ -77,18 +63,4 @@ func handleUpgrades(mux *http.ServeMux, backend Upgrader) {
 func (r Remote) Upgrade(ctx context.Context, req UpgradeRequest) (Upgrade, error) {
 	query := url.Values{"binary": {req.Binary}, "check": {strconv.FormatBool(req.Check)}, "timeout": {req.Timeout.String()}}
 	return request[Upgrade](ctx, r, http.MethodPost, upgradePath+"?"+query.Encode())
-}
-
-// Draining asks how a drain stands.
-func (r Remote) Draining(ctx context.Context) (Drain, error) {
-	return request[Drain](ctx, r, http.MethodGet, drainPath)
-}
-
-// Drain starts or ends draining.
-func (r Remote) Drain(ctx context.Context, draining bool) (Drain, error) {
-	method := http.MethodDelete
-	if draining {
-		method = http.MethodPut
-	}
-	return request[Drain](ctx, r, method, drainPath)
 }

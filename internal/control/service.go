@@ -1,6 +1,3 @@
-// Package control holds the payloads of the frames that pass between a gateway
-// and an attached client and go no further: offers of services, reports on
-// channels, and introductions. It starts no goroutine, and must not import the gateway or client.
 package control
 
 import (
