@@ -15,6 +15,7 @@
 // gateway only to come about.
 //
 // One goroutine reads each link, and the gateway's is made again when it ends;
-// handlers run on others. The package uses no cgo, and must not import the
+// handlers run on others. With [BusyPoll], a goroutine that waits reads the
+// links in their place. The package uses no cgo, and must not import the
 // gateway or membership.
 package client

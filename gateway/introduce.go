@@ -17,7 +17,7 @@ const (
 	// maxTickets bounds the sockets that wait to be fetched. Past it a request is
 	// ignored, and the client stays on the relay until it asks again.
 	maxTickets = 128
-	// ticketTime is how long one waits. A library from before direct links never comes.
+	// ticketTime is how long one waits. A library without direct links never comes.
 	ticketTime = 3 * time.Second
 )
 

@@ -19,8 +19,8 @@ import (
 
 const (
 	defaultUpgradeTime = 30 * time.Second
-	// maxComplaintBytes bounds what is kept of a failed check's standard error.
-	maxComplaintBytes = 4 << 10
+	// maxTailBytes bounds what is kept of a failed check's standard error.
+	maxTailBytes = 4 << 10
 )
 
 var _ admin.Upgrader = (*Gateway)(nil)
@@ -82,8 +82,8 @@ func (t *turn) start(cmd *exec.Cmd) (<-chan struct{}, error) {
 
 // runCheck and runSuccessor need the lock, and release it while they wait.
 func (s *succession) runCheck(t *turn, binary string) outcome {
-	cmd, complaint := successorCommand(binary, "--check"), new(tail)
-	cmd.Stderr, cmd.WaitDelay = complaint, time.Second
+	cmd, stderr := successorCommand(binary, "--check"), new(tail)
+	cmd.Stderr, cmd.WaitDelay = stderr, time.Second
 	exited, err := t.start(cmd)
 	if err != nil {
 		return outcome{err: err}
@@ -96,7 +96,7 @@ func (s *succession) runCheck(t *turn, binary string) outcome {
 		_ = cmd.Process.Kill()
 	}
 	if err := cmd.Wait(); err != nil {
-		return outcome{err: interrupted(t.ctx, fmt.Errorf("%s failed its check (%w): %s", binary, err, complaint))}
+		return outcome{err: interrupted(t.ctx, fmt.Errorf("%s failed its check (%w): %s", binary, err, stderr))}
 	}
 	// Its last word may still be on its way through this process.
 	select {
@@ -153,7 +153,7 @@ type tail struct{ bytes []byte }
 
 func (t *tail) Write(p []byte) (int, error) {
 	t.bytes = append(t.bytes, p...)
-	t.bytes = t.bytes[max(len(t.bytes)-maxComplaintBytes, 0):]
+	t.bytes = t.bytes[max(len(t.bytes)-maxTailBytes, 0):]
 	return len(p), nil
 }
 
