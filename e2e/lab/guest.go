@@ -43,7 +43,7 @@ func (l *Lab) makeGuests(ctx context.Context) error {
 }
 
 func (l *Lab) newGuest(kernel string, number, peer int) *Host {
-	h := &Host{Name: fmt.Sprintf("guest%d", number), IP: fmt.Sprintf("10.77.0.%d", number)}
+	h := &Host{Name: fmt.Sprintf("guest%d", number), IP: fmt.Sprintf("10.77.0.%d", number), TempDir: "/tmp"}
 	h.console = filepath.Join(l.dir, h.Name+".console")
 	h.command = func() *exec.Cmd {
 		// Datagram sockets make a cable that outlasts either guest.

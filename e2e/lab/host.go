@@ -15,6 +15,8 @@ type Host struct {
 	Name string
 	// IP is the address of its RDMA interface.
 	IP string
+	// TempDir is a directory on the host that goes away with the lab.
+	TempDir string
 
 	command func() *exec.Cmd
 	console string

@@ -82,6 +82,11 @@ func (p *Process) ReadLine(ctx context.Context) (line string, err error) {
 	return line, err
 }
 
+// WaitStderr waits until standard error has held text.
+func (p *Process) WaitStderr(ctx context.Context, text string) error {
+	return p.until(ctx, func() bool { return bytes.Contains(p.stderr, []byte(text)) })
+}
+
 // WriteLine adds a line to standard input.
 func (p *Process) WriteLine(line string) {
 	p.session.send(control.Request{ID: p.id, Input: []byte(line + "\n")})

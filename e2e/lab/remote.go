@@ -43,7 +43,8 @@ func (l *Lab) reachHosts(ctx context.Context, list string) error {
 		if err != nil {
 			return err
 		}
-		argv := ssh(fmt.Sprintf(`d='%s'; PATH="$d:$PATH:/usr/sbin" TMPDIR="$d" "$d/agent"; rm -rf "$d"`, strings.TrimSpace(string(dir))))
+		h.TempDir = strings.TrimSpace(string(dir))
+		argv := ssh(fmt.Sprintf(`d='%s'; PATH="$d:$PATH:/usr/sbin" "$d/agent"; rm -rf "$d"`, h.TempDir))
 		h.command = func() *exec.Cmd { return exec.Command(argv[0], argv[1:]...) }
 	}
 	l.A, l.B = hosts[0], hosts[1]

@@ -22,6 +22,9 @@ const module = "github.com/seamgate/seamgate/"
 
 var programs = []lab.Program{
 	{Name: "rc.test", Go: []string{"test", "-c", "-vet=off", "-tags=rc,lab", module + "fabric/rc"}},
+	{Name: "seamgate", Go: []string{"build", "-tags=rc", module + "cmd/seamgate"}},
+	{Name: "load", Go: []string{"build", module + "internal/load/cmd"}},
+	{Name: "labclient", Go: []string{"build", module + "e2e/rc/labclient"}},
 	{Name: "rawlink", Go: []string{"build", "-tags=rc", module + "e2e/rc/rawlink"}},
 }
 

@@ -1,0 +1,106 @@
+//go:build lab
+
+package rc
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// Each of these measures once: run them with -benchtime 1x.
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1e3 }
+
+// BenchmarkPowerCut times the first calls to four gateways that have been
+// rebooted, beside the first send on each of four bare queue pairs in the same
+// outage, at retry count 6 and ACK timeout 17.
+func BenchmarkPowerCut(b *testing.B) {
+	s := newScene(b)
+	o := newOutage(s)
+	near, far := s.startRaw(s.a, 6), s.startRaw(s.b, 6)
+	for range 4 {
+		near.do("call", near.do("dial", far.address), 1)
+	}
+
+	o.rebootUnseen()
+	o.near.process.Signal(syscall.SIGCONT)
+	o.startFars()
+	o.awaitFourQueuePairs()
+	first := time.Duration(o.client.number(o.callAll...))
+	later := time.Duration(o.client.number(o.callAll...))
+
+	var stale time.Duration
+	for link := range 4 {
+		start := time.Now()
+		_, err := near.try("call", link, 1)
+		s.Logf("bare queue pair %d: %v after %v", link, err, time.Since(start))
+		stale += time.Since(start) / 4
+		if err == nil {
+			b.Fatal("a stale queue pair carried a message")
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(milliseconds(first), "first-four-calls-ms")
+	b.ReportMetric(milliseconds(later), "next-four-calls-ms")
+	b.ReportMetric(milliseconds(stale), "each-bare-stale-send-ms")
+}
+
+// BenchmarkRoundTrip gives the mean round trip of 64 bytes between the hosts.
+func BenchmarkRoundTrip(b *testing.B) {
+	const trips = "2000"
+	measure := func(name string, mean func(*scene) time.Duration) {
+		b.Run(name, func(b *testing.B) {
+			b.ReportMetric(float64(mean(newScene(b)).Nanoseconds()), "ns/op")
+		})
+	}
+	// Both tools report half a round trip, in microseconds, in a row of figures.
+	tool := func(column int, server ...string) func(*scene) time.Duration {
+		return func(s *scene) time.Duration {
+			if _, err := s.a.Run(s.ctx, "which", server[0]); err != nil {
+				lacks(s.TB, fmt.Errorf("%s is missing: install perftest and libfabric-bin", server[0]))
+			}
+			s.start(s.b, server...)
+			var out string
+			s.eventually(func() (err error) {
+				out, err = s.a.Run(s.ctx, append(server, s.b.IP)...)
+				return err
+			})
+			row := strings.Fields(regexp.MustCompile(`(?m)^ *64 .*`).FindString(out))
+			if len(row) <= column {
+				s.Fatalf("no figures in:\n%s", out)
+			}
+			half, err := strconv.ParseFloat(row[column], 64)
+			s.must(err)
+			return time.Duration(2 * half * float64(time.Microsecond))
+		}
+	}
+	measure("ib_send_lat", tool(5, "ib_send_lat", "-R", "-F", "-s", "64", "-n", trips))
+	measure("ib_send_lat_events", tool(5, "ib_send_lat", "-R", "-F", "-e", "-s", "64", "-n", trips))
+	measure("fi_pingpong", tool(6, "fi_pingpong", "-p", "verbs", "-e", "msg", "-S", "64", "-I", trips))
+	measure("BareLink", func(s *scene) time.Duration {
+		near, far := s.startRaw(s.a, 7), s.startRaw(s.b, 7)
+		return time.Duration(near.number("call", near.do("dial", far.address), trips))
+	})
+	for _, transport := range []string{"rc", "tcp"} {
+		measure("CallOver_"+transport, func(s *scene) time.Duration {
+			c := s.newCluster("--transports", transport)
+			near, far := c.add(s.a, "a"), c.add(s.b, "b")
+			c.start()
+			far.echo()
+			far.awaitService("echo")
+			near.awaitMembers()
+			var result struct {
+				Rate float64 `json:"calls_per_second"`
+			}
+			out := s.run(s.a, near.command("bench", "echo@b", "--size", "64", "--inflight", "1", "--duration", "4s", "--json")...)
+			s.must(json.Unmarshal([]byte(out), &result))
+			return time.Duration(float64(time.Second) / result.Rate)
+		})
+	}
+}

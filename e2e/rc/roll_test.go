@@ -1,0 +1,50 @@
+//go:build lab
+
+package rc
+
+import (
+	"syscall"
+	"testing"
+)
+
+func TestAClusterOnRCRollsToWire2AndBackUnderLoad(t *testing.T) {
+	s := newScene(t)
+	c := s.newCluster("--transports", "rc", "--wire", "1", "--rc-rnr-retries", "0")
+	a, b := c.add(s.a, "a"), c.add(s.b, "b")
+	c.add(s.b, "c")
+	packets := s.packets(s.a)
+	c.start()
+	traffic := c.startTraffic()
+
+	signals := []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL}
+	restarts, mixed := 0, false
+	for _, step := range []struct {
+		offer string
+		wire  int
+	}{{"1-2", 2}, {"2", 2}, {"1-2", 2}, {"1", 1}} {
+		for _, n := range c.nodes {
+			n.wantCleanRC()
+			n.stop(signals[restarts%len(signals)])
+			restarts++
+			n.flags = []string{"--wire", step.offer}
+			c.start(n)
+			traffic.progress()
+			if n == b {
+				links := b.status().Links
+				mixed = mixed || len(links) == 2 && links[0].Wire != links[1].Wire
+			}
+		}
+		for _, l := range a.awaitLinks("rc", c.nodes[1:]...).Links {
+			if l.Wire != step.wire {
+				t.Errorf("with --wire %s everywhere there is the link %+v", step.offer, l)
+			}
+		}
+	}
+	traffic.finish()
+	if !mixed {
+		t.Error("no node used both versions at once")
+	}
+	if s.packets(s.a) == packets {
+		t.Error("the device saw no packet")
+	}
+}
