@@ -22,10 +22,10 @@ TOOLS := $(CURDIR)/bin/tools-$(GOLANGCI_VERSION)
 GOLANGCI = $(if $(filter $(GOLANGCI_VERSION),$(shell golangci-lint version --short 2>/dev/null)),golangci-lint,$(TOOLS)/golangci-lint)
 
 TEST_PACKAGES := redis-server redis-tools iproute2 nftables nbdkit fio etcd-server etcd-client spin prometheus
-LAB_PACKAGES := qemu-system-x86 busybox-static cpio kmod rdma-core ibverbs-providers libibverbs-dev \
+LAB_PACKAGES := qemu-system-x86 busybox-static cpio kmod xz-utils rdma-core ibverbs-providers libibverbs-dev \
 	librdmacm-dev ibverbs-utils rdmacm-utils perftest libfabric-bin
 
-.PHONY: build test lint bench bench-peers fuzz soak deps linter clean
+.PHONY: build test test-rc lint bench bench-rc bench-peers fuzz soak deps linter clean
 
 build:
 	$(GO) build -tags '$(TAGS)' -ldflags '$(LDFLAGS)' -o bin/seamgate ./cmd/seamgate
@@ -33,6 +33,10 @@ build:
 test:
 	$(GO) test -tags '$(TAGS)' $(RACE) -timeout 20m $(TESTFLAGS) ./...
 	$(GO) test -run AllocatesNothing ./internal/relay
+
+# The tests build their programs themselves, which Go's test cache cannot see.
+test-rc:
+	$(GO) test -tags lab -count 1 -timeout 20m $(TESTFLAGS) ./e2e/rc
 
 lint: linter
 	CGO_ENABLED=0 $(GO) build ./...
@@ -61,6 +65,9 @@ soak:
 # Needs haproxy, redis, and UCX's io_demo and ucx_perftest on PATH; a row whose peer is missing skips.
 bench-peers:
 	$(GO) test -C e2e/peers -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 60m -v $(TESTFLAGS)
+
+bench-rc:
+	$(GO) test -tags lab -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m $(TESTFLAGS) ./e2e/rc
 
 deps: linter
 	.ci/install-packages $(TEST_PACKAGES) $(LAB_PACKAGES)

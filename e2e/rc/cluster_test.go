@@ -130,6 +130,14 @@ func (n *node) awaitMembers() {
 	})
 }
 
+// reach has the node link to peer: links are made on demand, and then kept.
+func (n *node) reach(peer *node) {
+	n.c.s.Helper()
+	peer.echo()
+	peer.awaitService("echo")
+	n.c.s.run(n.host, "sh", "-c", `exec "$@" </dev/null`, "sh", "seamgate", "call", "echo@"+peer.name, "--dir", n.dir)
+}
+
 func linkTo(status admin.Status, peer *node) admin.Link {
 	for _, l := range status.Links {
 		if l.Node == peer.name && l.Boot == peer.boot {

@@ -128,10 +128,10 @@ func TestLinksBeyondTheMemlockBudgetUseTCPAndBothEndsSayWhy(t *testing.T) {
 	a.prelude = "ulimit -l 512; " + withoutIPCLock
 	c.start()
 	a.awaitMembers()
-	s.run(s.a, a.command("ping", "b")...)
+	a.reach(b)
 	a.awaitLinks("rc", b)
 
-	s.run(s.a, a.command("ping", "late")...)
+	a.reach(late)
 	a.awaitReason(late, "RC budget is spent", "524288", "memlock")
 	late.awaitReason(a, "the peer's RC budget is spent")
 
@@ -145,7 +145,7 @@ func TestAHundredRestartsOfAPeerLeakNothing(t *testing.T) {
 	a, b := c.add(s.a, "a"), c.add(s.b, "b")
 	c.start()
 	a.awaitMembers()
-	s.run(s.a, a.command("ping", "b")...)
+	a.reach(b)
 	held := func() (objects, descriptors int) {
 		status := a.await("one queue pair is left", func(status admin.Status) bool { return len(status.Links) == 1 && status.RC.QueuePairs == 1 })
 		listing := s.run(s.a, "sh", "-c", "for kind in qp cq mr cm_id; do rdma resource show $kind; done")
