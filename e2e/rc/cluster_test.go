@@ -76,9 +76,9 @@ func (n *node) launch() {
 	c := n.c
 	script := `(umask 077; mkdir -p "$1"; printf %s "$2" >"$1.key"); shift 2; ` + n.prelude + ` "$@"`
 	n.process = c.s.start(n.host, slices.Concat([]string{
-		"sh", "-ec", script, "sh", n.dir, c.key,
+		"env", "SEAMGATE_TRANSPORTS=rc,tcp", "sh", "-ec", script, "sh", n.dir, c.key,
 		"seamgate", "run", "--dir", n.dir, "--name", n.name, "--cluster", c.name, "--key-file", n.dir + ".key",
-		"--listen", n.address, "--join", c.nodes[0].address + "," + c.nodes[1].address, "--transports", "rc,tcp",
+		"--listen", n.address, "--join", c.nodes[0].address + "," + c.nodes[1].address,
 	}, c.flags, n.flags)...)
 }
 

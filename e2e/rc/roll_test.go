@@ -9,9 +9,9 @@ import (
 
 func TestAClusterOnRCRollsToWire2AndBackUnderLoad(t *testing.T) {
 	s := newScene(t)
-	c := s.newCluster("--transports", "rc", "--wire", "1", "--rc-rnr-retries", "0")
-	a, b := c.add(s.a, "a"), c.add(s.b, "b")
-	c.add(s.b, "c")
+	c := s.newCluster("--transports", "rc", "--rc-rnr-retries", "0")
+	a, b := c.add(s.a, "a", "--wire", "1"), c.add(s.b, "b", "--wire", "1")
+	c.add(s.b, "c", "--wire", "1")
 	packets := s.packets(s.a)
 	c.start()
 	traffic := c.startTraffic()

@@ -29,6 +29,10 @@ func Status(w io.Writer, s admin.Status) {
 		}
 		label = ""
 	}
+	if c := s.RC; c != nil {
+		line("rdma", fmt.Sprintf("%s: %d queue pairs pin %d of %d KiB; errors: %d RNR, %d retry exceeded, %d completion queue",
+			c.Device, c.QueuePairs, c.UsedBytes>>10, c.BudgetBytes>>10, c.RNRErrors, c.RetryExceeded, c.CQErrors))
+	}
 	if len(s.Services) == 0 {
 		line("services", "none")
 	} else {
