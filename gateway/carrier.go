@@ -56,6 +56,16 @@ func (g *Gateway) obstacle(c carrier, b *boot) string {
 	return c.obstacle(&b.Member)
 }
 
+// noTransport says why no transport can even be tried toward p, as when only RC
+// is allowed and a device is missing, or is empty.
+func (g *Gateway) noTransport(p *peer) string {
+	usable := func(c carrier) bool { return g.obstacle(c, p.current) == "" }
+	if p.node == g.cfg.Name || len(p.links) > 0 || !p.current.gossiped || slices.ContainsFunc(g.carriers, usable) {
+		return ""
+	}
+	return g.reasons(p, "")
+}
+
 const otherHost = "other host"
 
 type shmCarrier struct{ g *Gateway }

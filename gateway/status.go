@@ -70,7 +70,7 @@ func (g *Gateway) describePeers(s *admin.Status) {
 		}
 		s.Members = append(s.Members, admin.Member{
 			Node: node, Boot: b.Boot.String(), State: string(b.state), Release: b.Release,
-			Wire: wireRange(wireOf(&b.Member)), Problem: p.problem(), Address: b.Address, Keys: slices.Clone(b.KeyFingerprints),
+			Wire: wireRange(wireOf(&b.Member)), Problem: cmp.Or(p.problem(), g.noTransport(p)), Address: b.Address, Keys: slices.Clone(b.KeyFingerprints),
 		})
 		if l := p.active(); l != nil {
 			stats := l.Stats()

@@ -48,10 +48,12 @@ func TestRCAloneNeverFallsBack(t *testing.T) {
 	client.do("call echo@b")
 
 	mend := s.removeDevice(s.a)
-	a.await("no link is left", func(status admin.Status) bool { return len(status.Links) == 0 })
+	a.await("node b has a problem and no link", func(status admin.Status) bool {
+		return len(status.Links) == 0 && strings.Contains(status.Members[1].Problem, "no RDMA device")
+	})
 	client.tell("call echo@b")
 	_, err := s.a.Run(s.ctx, "sh", "-c", `exec "$@" </dev/null`, "sh", "seamgate", "call", "echo@b", "--timeout", "3s", "--dir", a.dir)
-	s.wantText(fmt.Sprint(err), "exit status 1", "no RDMA device")
+	s.wantText(fmt.Sprint(err), "exit status 1", "not delivered")
 
 	mend()
 	client.result()

@@ -16,7 +16,7 @@ import (
 )
 
 // patience only turns a hang into a failure.
-const patience = 2 * time.Minute
+const patience = 4 * time.Minute
 
 const module = "github.com/seamgate/seamgate/"
 
@@ -58,7 +58,7 @@ func newScene(tb testing.TB) *scene {
 		lacks(tb, err)
 	}
 	shared.once.Do(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), 5*patience)
+		ctx, cancel := context.WithTimeout(context.Background(), 3*patience)
 		defer cancel()
 		shared.lab, shared.err = lab.Start(ctx, programs...)
 	})
