@@ -12,11 +12,10 @@ import (
 //go:embed init.sh
 var initScript []byte
 
-// kernelOptions keep time by the HPET, whose rate is known. The rates of the TSC
-// and the APIC timer are measured at boot, and on a busy machine come out wrong
-// by a factor of fifty. The rest saves emulated work.
-const kernelOptions = "console=ttyS0 quiet panic=-1 tsc=unstable clocksource=hpet nolapic_timer no_timer_check nowatchdog " +
-	"mitigations=off cryptomgr.notests init_on_alloc=0"
+// kernelOptions spare the guest from measuring the rates of its clocks, which on
+// a busy machine come out wrong by a factor of fifty. The rest saves emulated work.
+const kernelOptions = "console=ttyS0 quiet panic=-1 tsc_early_khz=%d tsc=reliable nolapic_timer no_timer_check nowatchdog " +
+	"mitigations=off cryptomgr.notests init_on_alloc=0 lab_ip=%s"
 
 // packInitramfs takes the cached modules as $1 and busybox as $2.
 const packInitramfs = `set -e
@@ -57,7 +56,7 @@ func (l *Lab) newGuest(kernel string, number, peer int) *Host {
 		cmd := exec.Command("qemu-system-x86_64",
 			"-accel", "tcg", "-M", "q35", "-smp", "1", "-m", "1024", "-nodefaults", "-no-reboot", "-display", "none",
 			"-kernel", filepath.Join(kernel, "vmlinux"), "-initrd", "initramfs",
-			"-append", kernelOptions+" lab_ip="+h.IP,
+			"-append", fmt.Sprintf(kernelOptions, tickKHz(), h.IP),
 			"-serial", "file:"+h.console,
 			"-netdev", cable, "-device", fmt.Sprintf("virtio-net-pci,netdev=cable,romfile=,mac=52:54:00:77:00:%02x", number),
 			"-virtfs", "local,path=/usr,mount_tag=usr,security_model=none,readonly=on,multidevs=remap",

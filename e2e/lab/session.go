@@ -33,7 +33,8 @@ type session struct {
 func startSession(cmd *exec.Cmd) (*session, error) {
 	s := &session{cmd: cmd, ready: make(chan struct{}), ended: make(chan struct{}), processes: map[int]*Process{}}
 	cmd.Stderr = &s.stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	// In a session of its own, a guest gets a fair share of a busy machine.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	cmd.WaitDelay = time.Second
 	var err error
 	if s.input, err = cmd.StdinPipe(); err != nil {

@@ -42,8 +42,15 @@ type node struct {
 
 func (s *scene) newCluster(flags ...string) *cluster {
 	s.Helper()
-	return &cluster{s: s, name: "lab-" + ident.New().Short(), key: s.run(s.a, "seamgate", "keygen"), flags: flags}
+	c := &cluster{s: s, name: "lab-" + ident.New().Short(), flags: flags}
+	// Guests have a cable to themselves, and emulated TLS is slow.
+	if !s.a.IsGuest() {
+		c.useKey()
+	}
+	return c
 }
+
+func (c *cluster) useKey() { c.key = c.s.run(c.s.a, "seamgate", "keygen") }
 
 // add returns a node that is not started.
 func (c *cluster) add(h *lab.Host, name string, flags ...string) *node {
@@ -74,10 +81,17 @@ func (c *cluster) start(nodes ...*node) {
 
 func (n *node) launch() {
 	c := n.c
-	script := `(umask 077; mkdir -p "$1"; printf %s "$2" >"$1.key"); shift 2; ` + n.prelude + ` "$@"`
+	trust := "--insecure"
+	if c.key != "" {
+		trust = "--key-file=" + n.dir + ".key"
+		p := n.host.Start("sh", "-ec", `umask 077; mkdir -p "$1"; head -n 1 >"$1.key"`, "sh", n.dir)
+		p.WriteLine(c.key)
+		_, err := p.Wait(c.s.ctx)
+		c.s.must(err)
+	}
 	n.process = c.s.start(n.host, slices.Concat([]string{
-		"env", "SEAMGATE_TRANSPORTS=rc,tcp", "sh", "-ec", script, "sh", n.dir, c.key,
-		"seamgate", "run", "--dir", n.dir, "--name", n.name, "--cluster", c.name, "--key-file", n.dir + ".key",
+		"sh", "-ec", "export SEAMGATE_TRANSPORTS=rc,tcp; " + n.prelude + ` "$@"`, "sh",
+		"seamgate", "run", "--dir", n.dir, "--name", n.name, "--cluster", c.name, trust,
 		"--listen", n.address, "--join", c.nodes[0].address + "," + c.nodes[1].address,
 	}, c.flags, n.flags)...)
 }
@@ -100,7 +114,7 @@ func (n *node) command(words ...string) []string {
 func (n *node) status() (status admin.Status) {
 	s := n.c.s
 	s.Helper()
-	s.must(json.Unmarshal([]byte(s.run(n.host, n.command("status", "--json")...)), &status))
+	s.must(json.Unmarshal([]byte(s.inspector(n.host).do("status", n.dir)), &status))
 	return status
 }
 

@@ -15,6 +15,7 @@ import (
 func TestTrafficMovesToTCPWhileTheDeviceIsAwayAndLosesNothing(t *testing.T) {
 	s := newScene(t)
 	c := s.newCluster()
+	c.useKey()
 	a, b := c.add(s.a, "a"), c.add(s.b, "b")
 	c.start()
 	traffic := c.startTraffic()
@@ -34,6 +35,7 @@ func TestTrafficMovesToTCPWhileTheDeviceIsAwayAndLosesNothing(t *testing.T) {
 		t.Error("the traffic has not returned to the device")
 	}
 	traffic.finish()
+	s.wantText(s.run(s.a, a.command("status")...), "rxe0", "0 RNR")
 }
 
 func TestRCAloneNeverFallsBack(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/seamgate/seamgate/e2e/lab"
+	"github.com/seamgate/seamgate/internal/admin"
 )
 
 // tight leaves a sender no slack: the smallest window, and so the smallest
@@ -34,9 +35,10 @@ func TestSixteenGatewaysCannotOverrunOneThatIsPaused(t *testing.T) {
 		c.add(s.a, fmt.Sprint("s", i), "--wire", fmt.Sprint(1+i%2))
 	}
 	senders := c.nodes[1:]
-	c.start()
-	for _, n := range senders {
-		n.awaitMembers()
+	// One at a time: sixteen joins at once would swamp an emulated processor.
+	for _, n := range c.nodes {
+		c.start(n)
+		n.await("the receiver is known", func(status admin.Status) bool { return status.Members[0].Node == receiver.name })
 	}
 	sink, source := s.startClient(receiver), s.startClient(senders...)
 	source.do("flood sink@receiver 1")
@@ -72,7 +74,7 @@ func TestSixteenGatewaysCannotOverrunOneThatIsPaused(t *testing.T) {
 }
 
 func TestOneWayFloodsPassTheSmallestWindow(t *testing.T) {
-	const messages = 500
+	const messages = 200
 	for _, wire := range []string{"1", "2"} {
 		t.Run("Wire"+wire, func(t *testing.T) {
 			s := newScene(t)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/seamgate/seamgate/e2e/lab"
 )
@@ -77,6 +78,22 @@ func (r *raw) reopen() {
 		r.address, err = r.try("open", r.host.IP, 7)
 		return err
 	})
+}
+
+// inspector returns a process that reads statuses on h. In a guest, starting
+// `seamgate status` each time would take more time than the gateways get.
+func (s *scene) inspector(h *lab.Host) *helper {
+	if s.inspectors[h] == nil {
+		p := h.Start("labclient")
+		s.Cleanup(func() { p.Signal(syscall.SIGKILL) })
+		s.inspectors[h] = &helper{s, p}
+	}
+	return s.inspectors[h]
+}
+
+func (s *scene) powerCut(h *lab.Host) {
+	h.PowerCut()
+	delete(s.inspectors, h)
 }
 
 // startClient returns a labclient that has attached to the nodes, all of one host.

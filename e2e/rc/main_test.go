@@ -50,6 +50,8 @@ type scene struct {
 	testing.TB
 	ctx  context.Context
 	a, b *lab.Host
+
+	inspectors map[*lab.Host]*helper
 }
 
 func newScene(tb testing.TB) *scene {
@@ -65,7 +67,7 @@ func newScene(tb testing.TB) *scene {
 	// Cleanups use this context too, so it is not the test's.
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	tb.Cleanup(cancel)
-	s := &scene{TB: tb, ctx: ctx}
+	s := &scene{TB: tb, ctx: ctx, inspectors: map[*lab.Host]*helper{}}
 	s.must(shared.err)
 	s.a, s.b = shared.lab.A, shared.lab.B
 	s.must(s.a.Boot(ctx))
@@ -139,7 +141,7 @@ func (s *scene) start(h *lab.Host, argv ...string) *lab.Process {
 // eventually waits until check returns nil.
 func (s *scene) eventually(check func() error) {
 	s.Helper()
-	tick := time.NewTicker(50 * time.Millisecond)
+	tick := time.NewTicker(100 * time.Millisecond)
 	defer tick.Stop()
 	for err := check(); err != nil; err = check() {
 		select {

@@ -70,7 +70,7 @@ func (o *outage) rebootUnseen() {
 	o.s.Helper()
 	o.near.process.Signal(syscall.SIGSTOP)
 	o.s.queuePairs(o.s.a) // the agent acts in order, so the signal has been sent
-	o.s.b.PowerCut()
+	o.s.powerCut(o.s.b)
 	o.s.must(o.s.b.Boot(o.s.ctx))
 }
 
@@ -105,10 +105,10 @@ func TestGossipReplacesStaleQueuePairsAfterAPowerCut(t *testing.T) {
 
 	// At retry count 7 Soft-RoCE never gives up, so this call cannot get through
 	// by waiting for retries.
+	o.client.process.Signal(syscall.SIGKILL)
+	waiting := s.startClient(o.near)
 	sent := o.near.status().RC.MessagesSent
-	caller := s.start(s.a, "labclient", o.near.dir)
-	waiting := &helper{s, caller}
-	s.b.PowerCut()
+	s.powerCut(s.b)
 	waiting.tell("call", "echo@b0")
 	o.near.await("the call has gone to a stale queue pair", func(status admin.Status) bool { return status.RC.MessagesSent > sent })
 	s.must(s.b.Boot(s.ctx))

@@ -4,6 +4,7 @@
 //
 //	call TARGET...       calls all at once from the first gateway; the result is the time in ns
 //	flood TARGET COUNT   sends numbered one-way messages from every gateway, and flushes
+//	status DIR           the result is that gateway's status; this needs no attachment
 //	count                the result is how many have reached the sink, all in order
 package main
 
@@ -12,6 +13,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -22,6 +24,7 @@ import (
 	"time"
 
 	"github.com/seamgate/seamgate/client"
+	"github.com/seamgate/seamgate/internal/admin"
 )
 
 // A flood's message begins with the flood's id and its own number.
@@ -63,9 +66,6 @@ func main() {
 }
 
 func run(dirs []string) error {
-	if len(dirs) == 0 {
-		return errors.New("name a gateway's directory")
-	}
 	var clients []*client.Client
 	for _, dir := range dirs {
 		c, err := client.Attach(context.Background(), dir)
@@ -76,8 +76,10 @@ func run(dirs []string) error {
 		clients = append(clients, c)
 	}
 	s := &sink{next: map[uint64]uint64{}}
-	if err := clients[0].Handle("sink", s.handle); err != nil {
-		return err
+	if len(clients) > 0 {
+		if err := clients[0].Handle("sink", s.handle); err != nil {
+			return err
+		}
 	}
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		if result, err := obey(clients, s, strings.Fields(lines.Text())); err != nil {
@@ -89,27 +91,36 @@ func run(dirs []string) error {
 	return nil
 }
 
-func obey(clients []*client.Client, s *sink, words []string) (int64, error) {
+func obey(clients []*client.Client, s *sink, words []string) (string, error) {
 	switch {
+	case len(words) == 2 && words[0] == "status":
+		status, err := admin.Remote{Dir: words[1]}.Status(context.Background())
+		if err != nil {
+			return "", err
+		}
+		text, err := json.Marshal(status)
+		return string(text), err
+	case len(clients) == 0:
+		return "", fmt.Errorf("%q needs a gateway's directory as an argument", words)
 	case len(words) > 1 && words[0] == "call":
 		start := time.Now()
 		err := together(words[1:], func(target string) error {
 			_, err := clients[0].Call(context.Background(), target, make([]byte, 64))
 			return err
 		})
-		return int64(time.Since(start)), err
+		return strconv.FormatInt(int64(time.Since(start)), 10), err
 	case len(words) == 3 && words[0] == "flood":
 		count, err := strconv.ParseUint(words[2], 10, 32)
 		if err != nil {
-			return 0, err
+			return "", err
 		}
-		return 0, together(clients, func(c *client.Client) error { return flood(c, words[1], count) })
+		return "", together(clients, func(c *client.Client) error { return flood(c, words[1], count) })
 	case len(words) == 1 && words[0] == "count":
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return int64(s.count), s.err
+		return strconv.Itoa(s.count), s.err
 	}
-	return 0, fmt.Errorf("unknown command %q", words)
+	return "", fmt.Errorf("unknown command %q", words)
 }
 
 func flood(c *client.Client, target string, count uint64) error {
