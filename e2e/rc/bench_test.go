@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 )
@@ -29,8 +28,6 @@ func BenchmarkPowerCut(b *testing.B) {
 	}
 
 	o.rebootUnseen()
-	o.near.process.Signal(syscall.SIGCONT)
-	o.startFars()
 	o.awaitFourQueuePairs()
 	first := time.Duration(o.client.number(o.callAll...))
 	later := time.Duration(o.client.number(o.callAll...))

@@ -130,7 +130,7 @@ func (s *scene) start(h *lab.Host, argv ...string) *lab.Process {
 	p := h.Start(argv...)
 	s.Cleanup(func() {
 		if s.Failed() {
-			s.Log(p)
+			s.Logf("%s: %s\n%s", h.Name, argv, p.Stderr())
 		}
 		p.Signal(syscall.SIGKILL)
 		_, _ = p.Wait(s.ctx) // its host may have lost power

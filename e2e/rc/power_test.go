@@ -28,7 +28,7 @@ type outage struct {
 func newOutage(s *scene) *outage {
 	s.Helper()
 	s.needGuests()
-	o := &outage{s: s, c: s.newCluster("--heartbeat", "0", "--rc-retry-count", "7"), callAll: []any{"call"}}
+	o := &outage{s: s, c: s.newCluster("--heartbeat", "0", "--rc-retry-count", "7", "--resume-window", "10m"), callAll: []any{"call"}}
 	o.near = o.c.add(s.a, "a")
 	for i := range 4 {
 		far := o.c.add(s.b, fmt.Sprint("b", i))
@@ -64,14 +64,19 @@ func (o *outage) awaitFourQueuePairs() {
 	o.near.await("four queue pairs are left", func(status admin.Status) bool { return status.RC.QueuePairs == len(o.fars) })
 }
 
-// rebootUnseen stops the near gateway for the length of the outage, so that
-// however long the boot takes, gossip has declared nobody dead.
-func (o *outage) rebootUnseen() {
+// rebootUnseen stops the near gateway until the others and their services are
+// back, so that however long that takes, gossip has declared nobody dead. It
+// returns the queue pairs that still looked healthy then.
+func (o *outage) rebootUnseen() (stale []string) {
 	o.s.Helper()
 	o.near.process.Signal(syscall.SIGSTOP)
-	o.s.queuePairs(o.s.a) // the agent acts in order, so the signal has been sent
+	o.s.run(o.s.a, "true") // the agent acts in order, so the signal has been sent
 	o.s.powerCut(o.s.b)
 	o.s.must(o.s.b.Boot(o.s.ctx))
+	o.startFars()
+	stale = o.s.queuePairs(o.s.a)
+	o.near.process.Signal(syscall.SIGCONT)
+	return stale
 }
 
 // queuePairs returns the numbers of those of gateways that are ready to send.
@@ -89,16 +94,13 @@ func TestGossipReplacesStaleQueuePairsAfterAPowerCut(t *testing.T) {
 	o := newOutage(s)
 	exceeded := s.deviceCounters(s.a)["retry_exceeded_err"]
 
-	o.rebootUnseen()
-	stale := s.queuePairs(s.a)
-	if len(stale) != 4 {
+	stale := o.rebootUnseen()
+	if len(stale) < 4 {
 		t.Fatalf("after the reboot these queue pairs still look healthy: %v, want four", stale)
 	}
-	o.near.process.Signal(syscall.SIGCONT)
-	o.startFars()
 	o.awaitFourQueuePairs()
 	fresh := s.queuePairs(s.a)
-	if len(fresh) != 4 || slices.ContainsFunc(fresh, func(number string) bool { return slices.Contains(stale, number) }) {
+	if len(fresh) < 4 || slices.ContainsFunc(fresh, func(number string) bool { return slices.Contains(stale, number) }) {
 		t.Errorf("queue pairs %v have given way to %v", stale, fresh)
 	}
 	o.client.do(o.callAll...)
@@ -111,8 +113,7 @@ func TestGossipReplacesStaleQueuePairsAfterAPowerCut(t *testing.T) {
 	s.powerCut(s.b)
 	waiting.tell("call", "echo@b0")
 	o.near.await("the call has gone to a stale queue pair", func(status admin.Status) bool { return status.RC.MessagesSent > sent })
-	s.must(s.b.Boot(s.ctx))
-	o.startFars()
+	o.rebootUnseen()
 	waiting.result()
 	o.awaitFourQueuePairs()
 

@@ -29,6 +29,7 @@ func TestAClusterOnRCRollsToWire2AndBackUnderLoad(t *testing.T) {
 			n.flags = []string{"--wire", step.offer}
 			c.start(n)
 			traffic.progress()
+			t.Logf("node %s is back with --wire %s", n.name, step.offer)
 			if n == b {
 				links := b.status().Links
 				mixed = mixed || len(links) == 2 && links[0].Wire != links[1].Wire

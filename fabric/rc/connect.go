@@ -64,15 +64,13 @@ func (f *Fabric) attempt(ctx context.Context, to netip.AddrPort, timeout time.Du
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errNoAnswer)
-	defer cancel()
-	if err = l.connect(ctx, to); err != nil {
+	if err = l.connect(ctx, to, timeout); err != nil {
 		l.discard()
 	}
 	return l, err
 }
 
-func (l *link) connect(ctx context.Context, to netip.AddrPort) error {
+func (l *link) connect(ctx context.Context, to netip.AddrPort, timeout time.Duration) error {
 	f := l.fabric
 	if err := l.id.resolveAddress(f.address.Addr(), to, resolveTimeout); err != nil {
 		return fmt.Errorf("resolve the address: %w", err)
@@ -89,6 +87,9 @@ func (l *link) connect(ctx context.Context, to netip.AddrPort) error {
 	if err := l.join(false); err != nil {
 		return err
 	}
+	// The steps so far have the kernel's own time limits.
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errNoAnswer)
+	defer cancel()
 	established, err := l.await(ctx)
 	if err != nil {
 		return err
