@@ -62,7 +62,7 @@ func (s *stream) Changed() {
 	case s.closed && ended:
 		conn.Release()
 	case s.unwanted && conn.Delivered():
-		conn.End(channel.Aborted, "the far end has closed the stream")
+		conn.End(channel.Closed, "the far end has closed the stream")
 	}
 	if ended || conn.UnreadBytes() > 0 || conn.ReadClosed() {
 		s.reading.changed.raise()

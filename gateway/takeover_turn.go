@@ -122,6 +122,11 @@ func (t *turn) report(o outcome) {
 
 // decision prepares GO, since nothing may fail after it.
 func (s *succession) decision(pid int) (decision *handover.Go, err error) {
+	if s.pipe != nil && pid == 0 {
+		// Left by a takeover that failed. This successor is no child to wait for.
+		_, _ = s.pipe.Close(), s.parent.Close()
+		s.pipe, s.parent = nil, nil
+	}
 	if s.parent == nil && os.Getpid() == 1 && pid != 0 {
 		if s.pipe, s.parent, err = os.Pipe(); err != nil {
 			return nil, fmt.Errorf("cannot stay as PID 1: %w", err)

@@ -56,7 +56,7 @@ func flightAfter(t *testing.T, oneWay time.Duration, bytesPerSecond int) int {
 	content := make([]byte, 16<<20)
 	for ; now < 2*time.Second; now += 100 * time.Microsecond {
 		back.deliver(sender)
-		sender.Lend(nil, content[:sender.Room()], false)
+		sender.Lend(nil, content[:sender.Room()])
 		sender.Want()
 		sender.Transmit()
 		there.deliver(receiver)

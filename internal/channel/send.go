@@ -56,15 +56,12 @@ func (c *Channel) Write(head, body []byte) {
 }
 
 // Lend is Write with no copy of body, which must stay as it is until
-// Acknowledged says so, Repay is called or the channel ends. last asks for that
-// acknowledgement without delay.
-func (c *Channel) Lend(head, body []byte, last bool) {
+// Acknowledged says so, Repay is called or the channel ends.
+func (c *Channel) Lend(head, body []byte) {
 	c.Write(head, nil)
 	if s := &c.send; c.phase != Ended && !s.fin {
 		s.kept.Borrow(body)
-		if s.written += uint64(len(body)); last {
-			s.urgentAt = s.written
-		}
+		s.written += uint64(len(body))
 	}
 }
 
@@ -98,8 +95,8 @@ func (c *Channel) KeptBytes() int { return c.send.kept.Len() }
 // Delivered reports whether the far endpoint has all that was written.
 func (c *Channel) Delivered() bool { return c.send.acked == c.send.written }
 
-// Transmitted reports whether the present path has carried all that was written.
-func (c *Channel) Transmitted() bool { return c.send.next == c.send.written }
+// Hurry asks for all that is written so far to be acknowledged without delay.
+func (c *Channel) Hurry() { c.send.urgentAt = c.send.written }
 
 // Transmit sends whatever is due: data, acknowledgements, a wider window, and
 // the acceptor's farewell. Call it after any other method that changes state.

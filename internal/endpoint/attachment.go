@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"errors"
+	"math"
 
 	"github.com/seamgate/seamgate/compat"
 	"github.com/seamgate/seamgate/internal/channel"
@@ -110,8 +111,10 @@ func (a *Attachment) request(f *compat.Frame) {
 		code, buried = c.Ending().Code, true
 	}
 	switch {
-	case buried && code == channel.Finished:
-		a.Send(channel.EndFrame(f.Path, code, ""))
+	case buried && (code == channel.Finished || code == channel.Closed):
+		farewell := channel.EndFrame(f.Path, code, "the far end has closed the channel")
+		farewell.Ack = math.MaxUint64 // how much had arrived is not remembered
+		a.Send(farewell)
 	case buried:
 		a.Send(channel.EndFrame(f.Path, channel.Unknown, "the far endpoint ended the channel while it had no path"))
 	case c != nil:

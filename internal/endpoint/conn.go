@@ -64,8 +64,8 @@ func (c *Conn) Write(head, body []byte) {
 }
 
 // Lend is Write with no copy of body; see channel.Channel.Lend.
-func (c *Conn) Lend(head, body []byte, last bool) {
-	c.Channel.Lend(head, body, last)
+func (c *Conn) Lend(head, body []byte) {
+	c.Channel.Lend(head, body)
 	c.touch()
 }
 

@@ -47,6 +47,9 @@ type socket struct {
 	cramped    bool // the last read used all the channel's room
 	paused     bool // there is something to read and no room for it
 	blocked    bool // the socket takes no more for now
+	// deaf marks a Unix socket whose application reads no more. What it wrote is
+	// still whole, unlike after a TCP reset, so that is carried to its end.
+	deaf bool
 	// writeErr is kept for Changed, since Take must not end the channel.
 	writeErr error
 
@@ -116,6 +119,10 @@ func (s *socket) Take(p []byte) int {
 }
 
 func (s *socket) wrote(n, offered int, err error) int {
+	if s.route.network == Unix && errors.Is(err, unix.EPIPE) {
+		s.deaf = true
+		return offered
+	}
 	if err != nil && !wouldBlock(err) {
 		s.writeErr = err
 	}
@@ -161,6 +168,11 @@ func (s *socket) Changed() {
 func (s *socket) carry() {
 	if s.write(); s.writeErr != nil {
 		s.fail(s.writeErr)
+		return
+	}
+	if s.deaf && s.readEnded && s.conn.Delivered() {
+		s.conn.End(channel.Closed, "the far application has closed its socket")
+		s.release()
 		return
 	}
 	if s.cramped && s.conn.Room() > 0 {

@@ -33,6 +33,7 @@ func (c *callee) answer(job *Job, status status, body []byte) {
 func (job *Job) written() {
 	if c := job.callee; job.reply.lent() && c.conn.Phase() != channel.Ended {
 		c.lending.PushBack(job)
+		c.conn.Hurry()
 	} else {
 		c.retire(job)
 	}

@@ -122,15 +122,16 @@ func (s *Service) Abandon(job *Job) {
 func (s *Service) Refuse(reason string) { s.refusal = reason }
 
 // Quiet reports whether conn, if it is a channel to a Service, has no job
-// left, and has passed every answer on.
+// left, and every answer has arrived.
 func Quiet(conn *endpoint.Conn) bool {
 	c, ok := conn.Owner().(*callee)
 	if !ok {
 		return true
 	}
 	c.reportHandled()
+	conn.Hurry()
 	conn.Transmit()
-	return c.jobs == 0 && (conn.Delivered() || conn.Phase() == channel.Flowing && conn.Transmitted())
+	return c.jobs == 0 && conn.Delivered()
 }
 
 func (s *Service) push(job *Job) {

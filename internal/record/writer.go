@@ -115,8 +115,7 @@ func (w *writer) advance(conn *endpoint.Conn, it *item, roomBytes int) bool {
 	n := min(it.length-it.writtenBytes, max(min(roomBytes, maxPieceBytes), WholeBytes)-headerBytes)
 	h, piece := header{typ: typePiece, length: n}, it.body[it.writtenBytes:][:n]
 	if it.writtenBytes += n; it.lent() {
-		// A request is acknowledged by its reply.
-		conn.Lend(h.encode(&w.scratch), piece, it.typ == typeReply && it.writtenBytes == it.length)
+		conn.Lend(h.encode(&w.scratch), piece)
 	} else {
 		w.write(conn, h, piece)
 	}
