@@ -35,7 +35,7 @@ func startFleet(t testing.TB, nodes int) fleet {
 	}
 	for _, g := range f.Gateways {
 		g.Seeds = seeds
-		g.Launch()
+		g.Start()
 	}
 	f.converge()
 	return f
