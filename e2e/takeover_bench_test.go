@@ -62,6 +62,7 @@ func benchmarkPause(b *testing.B, transport string, connections int, target time
 			pauses = append(pauses, load.longestSinceLast())
 		}
 	}
+	b.Logf("pauses, near and far in turn: %v; undisturbed: %v", pauses, undisturbed)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(undisturbed.Seconds()*1e3, "undisturbed-max-ms")
 	reportAgainstTarget(b, "pause", pauses, target)
