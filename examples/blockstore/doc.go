@@ -1,0 +1,20 @@
+// Blockstore is a small replicated block store on the client library. It has no
+// code for gateway upgrades, and lives through them.
+//
+// Run a replica beside each gateway, and use them from any node:
+//
+//	blockstore -dir DIR serve FILE
+//	blockstore -dir DIR -replicas a,b,c write BLOCK <data
+//	blockstore -dir DIR -replicas a,b,c read BLOCK >data
+//	blockstore -dir DIR -replicas a,b,c exercise
+//
+// A write returns once every replica has it on disk, so a read may ask any one.
+// exercise overwrites the first blocks and compares every copy, round after
+// round, until it is interrupted.
+//
+// A block has one writer at a time. After a failed write its copies may differ
+// until it is written again, and nothing refills a replica that has lost its file.
+//
+// It imports only the standard library and client, so it can be copied into a
+// module of your own.
+package main
