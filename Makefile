@@ -2,6 +2,9 @@ GO ?= go
 GOLANGCI_VERSION := 2.15.0
 # Without RELEASE, the binary takes its release from Go's build information.
 RELEASE ?=
+# `make dist` builds RELEASE, or else this one, into DIST.
+DIST_RELEASE := 0.1.0
+DIST ?= dist
 # Extra arguments for `go test`, such as TESTFLAGS='-run Demo -v'.
 TESTFLAGS ?=
 BENCH ?= .
@@ -21,14 +24,17 @@ LDFLAGS := $(if $(RELEASE),-X github.com/seamgate/seamgate/internal/release.stam
 TOOLS := $(CURDIR)/bin/tools-$(GOLANGCI_VERSION)
 GOLANGCI = $(if $(filter $(GOLANGCI_VERSION),$(shell golangci-lint version --short 2>/dev/null)),golangci-lint,$(TOOLS)/golangci-lint)
 
-TEST_PACKAGES := redis-server redis-tools iproute2 nftables nbdkit fio etcd-server etcd-client spin prometheus
+TEST_PACKAGES := redis-server redis-tools iproute2 nftables nbdkit fio etcd-server etcd-client spin prometheus systemd shellcheck
 LAB_PACKAGES := qemu-system-x86 busybox-static cpio kmod xz-utils rdma-core ibverbs-providers libibverbs-dev \
 	librdmacm-dev ibverbs-utils rdmacm-utils perftest libfabric-bin
 
-.PHONY: build test test-rc lint bench bench-rc bench-peers fuzz soak deps linter clean
+.PHONY: build dist test test-rc lint bench bench-rc bench-peers fuzz soak deps linter clean
 
 build:
 	$(GO) build -tags '$(TAGS)' -ldflags '$(LDFLAGS)' -o bin/seamgate ./cmd/seamgate
+
+dist:
+	GO='$(GO)' deploy/dist '$(or $(RELEASE),$(DIST_RELEASE))' '$(DIST)'
 
 test:
 	$(GO) test -tags '$(TAGS)' $(RACE) -timeout 20m $(TESTFLAGS) ./...
@@ -40,11 +46,13 @@ test-rc:
 
 lint: linter
 	CGO_ENABLED=0 $(GO) build ./...
+	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 $(GO) build ./...
 	CGO_ENABLED=0 $(GO) vet -tags rc,lab ./...
 	$(GO) build -tags '$(TAGS)' ./...
 	$(GO) vet -tags '$(TAGS) lab' ./...
 	$(GOLANGCI) run --build-tags '$(TAGS),lab' ./...
 	cd e2e/peers && $(GO) vet ./... && $(GOLANGCI) run ./...
+	shellcheck deploy/dist deploy/seamgate-roll deploy/debian/p* e2e/deploy/testdata/*.sh
 
 # One package at a time and no race detector: benchmarks must not disturb each other.
 bench:
