@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
@@ -58,7 +59,7 @@ func TestTheSidecarsArgumentsStartAGatewayThatPassesItsProbes(t *testing.T) {
 
 	kubelet := http.Client{Timeout: harness.Patience, Transport: &http.Transport{
 		DisableKeepAlives: true,
-		Dial: func(network, address string) (conn net.Conn, err error) {
+		DialContext: func(_ context.Context, network, address string) (conn net.Conn, err error) {
 			err = host.Do(func() (err error) { conn, err = net.Dial(network, address); return err })
 			return conn, err
 		},
