@@ -28,7 +28,8 @@ ln -s busybox bin
 ln -s usr/lib lib
 ln -s usr/lib64 lib64
 cp -r "$1" modules
-cp -r /etc/libibverbs.d /etc/ld.so.cache etc
+cp -RP /etc/alternatives /etc/libibverbs.d /etc/ld.so.cache etc
+echo 127.0.0.1 localhost >etc/hosts
 install -m 755 ../init init
 find . | cpio --quiet -o -H newc -R 0:0 >../initramfs`
 

@@ -69,6 +69,13 @@ func (p *Process) Wait(ctx context.Context) (code int, err error) {
 	return code, err
 }
 
+// Exited reports whether the process is known to have ended.
+func (p *Process) Exited() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.exited
+}
+
 // ReadLine returns the next line of standard output.
 func (p *Process) ReadLine(ctx context.Context) (line string, err error) {
 	err = p.until(ctx, func() bool {

@@ -62,10 +62,12 @@ func BenchmarkRoundTrip(b *testing.B) {
 			if _, err := s.a.Run(s.ctx, "which", server[0]); err != nil {
 				lacks(s.TB, fmt.Errorf("%s is missing: install perftest and libfabric-bin", server[0]))
 			}
-			s.start(s.b, server...)
+			p := s.start(s.b, server...)
 			var out string
-			s.eventually(func() (err error) {
-				out, err = s.a.Run(s.ctx, append(server, s.b.IP)...)
+			s.eventually(func() (err error) { // the server gives no sign that it listens
+				if out, err = s.a.Run(s.ctx, append(server, s.b.IP)...); err != nil && p.Exited() {
+					s.Fatalf("%v\n%v", err, p)
+				}
 				return err
 			})
 			row := strings.Fields(regexp.MustCompile(`(?m)^ *64 .*`).FindString(out))
