@@ -58,9 +58,9 @@ linters:
           deny:
             - {pkg: github.com/seamgate/seamgate/compat/v, desc: only negotiate knows the wire versions}
         unsafe:
-          files: ["$all", "!${config-path}/fabric/shm/**", "!${config-path}/fabric/rc/**"]
+          files: ["$all", "!${config-path}/fabric/shm/**", "!${config-path}/fabric/rc/**", "!${config-path}/internal/nowait/**"]
           deny:
-            - {pkg: unsafe$, desc: unsafe stays in fabric/shm and fabric/rc}
+            - {pkg: unsafe$, desc: "unsafe stays in fabric/shm, fabric/rc and internal/nowait"}
             - {pkg: C$, desc: cgo stays in fabric/shm and fabric/rc}
         gossip:
           files: ["$all", "!$test", "!${config-path}/membership/**"]
@@ -138,6 +138,7 @@ linters:
           files: ["${config-path}/fabric/**", "!$test"]
           allow:
             - github.com/seamgate/seamgate/fabric
+            - github.com/seamgate/seamgate/internal/nowait
             - github.com/seamgate/seamgate/internal/keyring
             - github.com/seamgate/seamgate/internal/ident
             - github.com/seamgate/seamgate/internal/tagged

@@ -53,7 +53,7 @@ func sendChime(fd uintptr) {
 
 // drain discards rings, and reports whether there were any.
 func (b *bell) drain(fd uintptr) (bool, error) {
-	n, _, errno := unix.Syscall6(unix.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&b.scratch)), uintptr(len(b.scratch)), unix.MSG_DONTWAIT, 0, 0)
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, fd, uintptr(unsafe.Pointer(&b.scratch)), uintptr(len(b.scratch)), unix.MSG_DONTWAIT, 0, 0)
 	switch {
 	case errno == unix.EAGAIN:
 		return false, nil

@@ -55,7 +55,7 @@ func newLink(conn *net.TCPConn, opts Options) (*link, error) {
 		},
 		bufferBytes: opts.BufferBytes,
 		socket:      s,
-		source:      conn,
+		source:      s,
 	}, nil
 }
 

@@ -2,12 +2,15 @@ package tcp
 
 import (
 	"errors"
+	"io"
 	"net"
 	"os"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/seamgate/seamgate/internal/nowait"
 )
 
 // socket adds a write that never waits to a connection. Its callbacks are
@@ -20,6 +23,11 @@ type socket struct {
 	toWrite      []byte
 	writtenBytes int
 	writeErr     error
+
+	read      func(fd uintptr) bool
+	toRead    []byte
+	readBytes int
+	readErr   error
 
 	poll   func(fd uintptr) bool
 	broken bool
@@ -34,9 +42,29 @@ func newSocket(conn *net.TCPConn) (*socket, error) {
 		return nil, err
 	}
 	s := &socket{conn: conn, raw: raw}
-	s.write = func(fd uintptr) { s.writtenBytes, s.writeErr = unix.Write(int(fd), s.toWrite) }
+	s.write = func(fd uintptr) { s.writtenBytes, s.writeErr = nowait.Write(int(fd), s.toWrite) }
+	s.read = func(fd uintptr) bool {
+		s.readBytes, s.readErr = nowait.Read(int(fd), s.toRead)
+		return !errors.Is(s.readErr, unix.EAGAIN)
+	}
 	s.poll = s.isWritable
 	return s, nil
+}
+
+// Read is the connection's, at less cost; see package nowait.
+func (s *socket) Read(p []byte) (int, error) {
+	s.toRead = p
+	err := s.raw.Read(s.read)
+	s.toRead = nil
+	switch {
+	case err != nil:
+		return 0, err
+	case s.readErr != nil:
+		return 0, os.NewSyscallError("read", s.readErr)
+	case s.readBytes == 0 && len(p) > 0:
+		return 0, io.EOF
+	}
+	return s.readBytes, nil
 }
 
 // writeNow writes as much of p as the kernel takes. It goes through Control,

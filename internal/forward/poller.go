@@ -7,6 +7,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/seamgate/seamgate/internal/nowait"
 )
 
 const noFD = -1
@@ -103,7 +105,7 @@ func (p *poller) wait(handle func([]unix.EpollEvent) bool) {
 	events := make([]unix.EpollEvent, batchEvents)
 	_ = p.raw.Read(func(uintptr) bool { // fails only when closed
 		for {
-			n, err := unix.EpollWait(p.fd, events, 0)
+			n, err := nowait.EpollEvents(p.fd, events)
 			switch {
 			case errors.Is(err, unix.EINTR):
 			case n <= 0:

@@ -9,6 +9,7 @@ import (
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/list"
+	"github.com/seamgate/seamgate/internal/nowait"
 )
 
 type state uint8
@@ -24,13 +25,9 @@ const (
 	released
 )
 
-const (
-	// A payload below this is queued until its batch is over: the copy costs far
-	// less than a write of its own, and the application wakes once.
-	directWriteBytes = 32 << 10
-	// maxWriteChunks is what unix.Writev takes without an allocation.
-	maxWriteChunks = 8
-)
+// A payload below directWriteBytes is queued until its batch is over: the copy
+// costs far less than a write of its own, and the application wakes once.
+const directWriteBytes = 32 << 10
 
 // socket is one connection: a descriptor, and the owner of its channel.
 type socket struct {
@@ -93,7 +90,7 @@ func (s *socket) read() {
 		return
 	}
 	s.paused = false // a hang-up can get here before Changed has seen the room
-	n, err := unix.Read(s.fd, f.scratch[:min(room, len(f.scratch))])
+	n, err := nowait.Read(s.fd, f.scratch[:min(room, len(f.scratch))])
 	switch {
 	case n > 0:
 		f.batchBytes += n
@@ -114,7 +111,7 @@ func (s *socket) Take(p []byte) int {
 	if len(p) < directWriteBytes || s.state != carrying || s.blocked || s.writeErr != nil {
 		return 0
 	}
-	n, err := unix.Write(s.fd, p)
+	n, err := nowait.Write(s.fd, p)
 	return s.wrote(n, len(p), err)
 }
 
@@ -133,13 +130,13 @@ func (s *socket) wrote(n, offered int, err error) int {
 // write passes on what has arrived, and then the end of the stream.
 func (s *socket) write() {
 	for s.conn.UnreadBytes() > 0 && !s.blocked && s.writeErr == nil {
-		var chunks [maxWriteChunks][]byte
+		var chunks [nowait.MaxChunks][]byte
 		count, offered := 0, 0
 		for ; count < len(chunks) && offered < s.conn.UnreadBytes(); count++ {
 			chunks[count] = s.conn.Unread(offered)
 			offered += len(chunks[count])
 		}
-		n, err := unix.Writev(s.fd, chunks[:count])
+		n, err := nowait.Writev(s.fd, chunks[:count])
 		s.conn.Consume(s.wrote(n, offered, err))
 	}
 	if s.conn.ReadClosed() && s.conn.UnreadBytes() == 0 && !s.writeEnded && s.writeErr == nil {
