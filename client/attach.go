@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -65,6 +66,16 @@ func (c *Client) stayAttached(s *session) {
 		s.ended(c.run(s.link, s))
 		s = c.attachAgain()
 	}
+}
+
+// run reads l until it or the client ends, and returns the cause.
+func (c *Client) run(l *link.Link, h link.Handler) error {
+	defer context.AfterFunc(c.life, func() { l.Close(ErrClosed) })()
+	c.poller.change(func(links []*link.Link) []*link.Link { return append(links, l) })
+	defer c.poller.change(func(links []*link.Link) []*link.Link {
+		return slices.DeleteFunc(links, func(other *link.Link) bool { return other == l })
+	})
+	return l.Run(h)
 }
 
 func (c *Client) attachAgain() *session {

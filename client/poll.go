@@ -1,7 +1,6 @@
 package client
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -32,16 +31,6 @@ type poller struct {
 
 	mu    sync.Mutex
 	links atomic.Pointer[[]*link.Link] // replaced under mu, never changed
-}
-
-// run reads l until it or the client ends, and returns the cause.
-func (c *Client) run(l *link.Link, h link.Handler) error {
-	defer context.AfterFunc(c.life, func() { l.Close(ErrClosed) })()
-	c.poller.change(func(links []*link.Link) []*link.Link { return append(links, l) })
-	defer c.poller.change(func(links []*link.Link) []*link.Link {
-		return slices.DeleteFunc(links, func(other *link.Link) bool { return other == l })
-	})
-	return l.Run(h)
 }
 
 func (p *poller) change(edit func([]*link.Link) []*link.Link) {

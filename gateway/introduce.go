@@ -32,7 +32,7 @@ type ticket struct {
 func (g *Gateway) introduce(asker *local, peer ident.ID) {
 	g.mu.Lock()
 	other := g.services.byInstance[peer]
-	if other == nil || other == asker || other.link == nil || len(g.tickets) >= maxTickets || g.life.Err() != nil {
+	if other == nil || other == asker || other.link == nil || len(g.tickets)+2 > maxTickets || g.life.Err() != nil {
 		g.mu.Unlock()
 		return
 	}

@@ -62,7 +62,6 @@ func TestLinksKeepTheContract(t *testing.T) {
 	for name, opts := range map[string][2]Options{
 		"default":       {},
 		"smallest ring": {{RingBytes: minRingBytes}, {}},
-		"busy poll":     {{BusyPoll: true}, {}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			fabrictest.Run(t, func(t *testing.T) (a, b fabric.Link) { return linkPair(t, opts[0], opts[1]) })
@@ -72,9 +71,4 @@ func TestLinksKeepTheContract(t *testing.T) {
 
 func BenchmarkDefault(b *testing.B) {
 	fabrictest.Bench(b, func(b *testing.B) (near, far fabric.Link) { return linkPair(b, Options{}, Options{}) })
-}
-
-func BenchmarkBusyPoll(b *testing.B) {
-	opts := Options{BusyPoll: true}
-	fabrictest.Bench(b, func(b *testing.B) (near, far fabric.Link) { return linkPair(b, opts, opts) })
 }

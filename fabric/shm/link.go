@@ -12,9 +12,8 @@ import (
 )
 
 type link struct {
-	info     fabric.Info
-	busyPoll bool
-	segment  []byte
+	info    fabric.Info
+	segment []byte
 	// control is the socket of the set-up. It rings for room, and its close
 	// ends the link. dataBell rings for messages.
 	control, dataBell *bell
@@ -38,7 +37,7 @@ type link struct {
 }
 
 // newLink takes over the segment and both bells, and sends in that direction.
-func newLink(segment []byte, direction, maxMessageBytes int, control, dataBell *bell, opts Options) *link {
+func newLink(segment []byte, direction, maxMessageBytes int, control, dataBell *bell) *link {
 	l := &link{
 		info: fabric.Info{
 			Transport:       fabric.Shm,
@@ -46,7 +45,6 @@ func newLink(segment []byte, direction, maxMessageBytes int, control, dataBell *
 			MaxMessageBytes: maxMessageBytes,
 			Receives:        receives,
 		},
-		busyPoll: opts.BusyPoll,
 		segment:  segment,
 		control:  control,
 		dataBell: dataBell,

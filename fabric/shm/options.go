@@ -20,9 +20,6 @@ type Options struct {
 	// 64 KiB to 64 MiB, 512 KiB by default. The smaller of the two ends' wishes
 	// is used. A larger ring means fewer sleeps, and more memory and cache misses.
 	RingBytes int
-	// BusyPoll makes Recv and WaitWritable poll instead of sleeping. It trades
-	// a core for latency, also while the link is idle.
-	BusyPoll bool
 }
 
 func (o Options) ringBytes() int { return cmp.Or(o.RingBytes, defaultRingBytes) }

@@ -101,28 +101,26 @@ func relay(from, to fabric.Link) error {
 }
 
 func TestAKilledPeerIsReportedToBothWaiters(t *testing.T) {
-	for _, opts := range []Options{{}, {BusyPoll: true}} {
-		l, victim, err := spawn("victim", opts)
-		must(t, err)
-		expect(t, l, []byte("last words"))
-		fill(l)
-		waiters := make(chan error)
-		go func() { waiters <- l.WaitWritable() }()
-		go func() {
-			_, err := l.Recv(make([][]byte, 1))
-			waiters <- err
-		}()
-		fabrictest.Eventually(t, "both sleep", func() bool {
-			return opts.BusyPoll || l.(*link).in.readerAsleep.Load()&l.(*link).out.writerAsleep.Load() == 1
-		})
-		kill(t, victim)
-		for range 2 {
-			if err := <-waiters; !errors.Is(err, io.EOF) {
-				t.Errorf("with %+v, a waiter got %v", opts, err)
-			}
+	l, victim, err := spawn("victim", Options{})
+	must(t, err)
+	expect(t, l, []byte("last words"))
+	fill(l)
+	waiters := make(chan error)
+	go func() { waiters <- l.WaitWritable() }()
+	go func() {
+		_, err := l.Recv(make([][]byte, 1))
+		waiters <- err
+	}()
+	fabrictest.Eventually(t, "both sleep", func() bool {
+		return l.(*link).in.readerAsleep.Load()&l.(*link).out.writerAsleep.Load() == 1
+	})
+	kill(t, victim)
+	for range 2 {
+		if err := <-waiters; !errors.Is(err, io.EOF) {
+			t.Errorf("a waiter got %v", err)
 		}
-		l.Free()
 	}
+	l.Free()
 }
 
 func TestWhatAKilledPeerFlushedIsStillDelivered(t *testing.T) {

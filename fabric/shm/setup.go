@@ -61,7 +61,7 @@ func request(conn *net.UnixConn, opts Options) (*link, error) {
 	if len(fds) != 2 {
 		return nil, fmt.Errorf("%w: it passed %d descriptors instead of 2", ErrProtocol, len(fds))
 	}
-	return attach(conn, fds[0], fds[1], clientToServer, chosen, opts)
+	return attach(conn, fds[0], fds[1], clientToServer, chosen)
 }
 
 func grant(conn *net.UnixConn, opts Options) (*link, error) {
@@ -86,11 +86,11 @@ func grant(conn *net.UnixConn, opts Options) (*link, error) {
 	if _, _, err := conn.WriteMsgUnix(chosen.bytes(), unix.UnixRights(memory, bells[1]), nil); err != nil {
 		return nil, err
 	}
-	return attach(conn, memory, bells[0], serverToClient, chosen, opts)
+	return attach(conn, memory, bells[0], serverToClient, chosen)
 }
 
 // attach makes a link. The two descriptors stay the caller's.
-func attach(conn *net.UnixConn, memory, bellFD, direction int, chosen greeting, opts Options) (*link, error) {
+func attach(conn *net.UnixConn, memory, bellFD, direction int, chosen greeting) (*link, error) {
 	control, err := newBell(conn)
 	if err != nil {
 		return nil, err
@@ -104,7 +104,7 @@ func attach(conn *net.UnixConn, memory, bellFD, direction int, chosen greeting, 
 		_ = dataBell.socket.Close()
 		return nil, err
 	}
-	return newLink(segment, direction, int(chosen.messageBytes), control, dataBell, opts), nil
+	return newLink(segment, direction, int(chosen.messageBytes), control, dataBell), nil
 }
 
 // readGreeting returns the descriptors that came along, on failure too. With

@@ -1,11 +1,6 @@
 package shm
 
-import (
-	"runtime"
-	"time"
-
-	"golang.org/x/sys/unix"
-)
+import "time"
 
 const (
 	// spinLimit is about what a sleep and a wake-up cost together.
@@ -13,8 +8,6 @@ const (
 	// maxSkips makes spinning in vain cost under 0.1 µs for each wait.
 	maxSkips     = 255
 	pollsPerLook = 128
-	// looksPerYield lets other processes run when busy polls outnumber cores.
-	looksPerYield = 64
 )
 
 // spinner spins only for as long as that has been paying. When the peer is
@@ -49,15 +42,4 @@ func poll(due func() bool) bool {
 		}
 	}
 	return false
-}
-
-// busyPoll never sleeps, but leaves the processor to whoever can use it: the
-// goroutine that will cause the next message may be queued behind this one.
-func busyPoll(due func() bool) {
-	for looks := 1; !poll(due); looks++ {
-		runtime.Gosched()
-		if looks%looksPerYield == 0 {
-			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
-		}
-	}
 }

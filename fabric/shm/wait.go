@@ -16,10 +16,6 @@ type sleeper struct {
 // awaitData returns when there may be a message, or the link has ended.
 func (l *link) awaitData() {
 	due := func() bool { return l.in.ready() || l.hasEnded() }
-	if l.busyPoll {
-		busyPoll(due)
-		return
-	}
 	if l.dataSpin.spin(due) {
 		return
 	}
@@ -58,8 +54,6 @@ func (l *link) WaitWritable() error {
 	due := func() bool { return l.out.head.Load()+1 != fullAt || l.hasEnded() }
 	switch {
 	case fullAt == 0 || due():
-	case l.busyPoll:
-		busyPoll(due)
 	case !l.roomSpin.spin(due):
 		for l.out.writerAsleep.Store(1); !due(); l.out.writerAsleep.Store(1) {
 			select {

@@ -155,7 +155,7 @@ func (c *callee) arriving(h header) **Job {
 func (c *callee) reserve(h header, costBytes int) bool {
 	s, limit := c.service, maxCallBytes
 	if h.typ == typeMessage {
-		limit = maxMessageBytes
+		limit = maxMailboxBytes
 	}
 	if c.jobs > 0 && (c.jobs >= maxChannelJobs || c.heldBytes+costBytes > limit) {
 		c.leaveLine()

@@ -15,7 +15,7 @@ import (
 const (
 	maxServiceBytes = 512 << 20
 	maxCallBytes    = 128 << 20 // for each channel
-	maxMessageBytes = 1 << 20   // for each channel; they run one at a time anyway
+	maxMailboxBytes = 1 << 20   // for each channel; they run one at a time anyway
 	maxChannelJobs  = 1024
 
 	jobOverheadBytes = 256
