@@ -92,9 +92,9 @@ func (c *Client) Start(ctx context.Context, p *Pending, target string, req, buf 
 	}
 
 	c.endpoint.Lock()
-	defer c.endpoint.Unlock()
 	var r *route
 	if r, p.refusal = c.routeFor(ctx, target, req); p.refusal != nil {
+		c.endpoint.Unlock()
 		return
 	}
 	caller := r.short
@@ -103,6 +103,7 @@ func (c *Client) Start(ctx context.Context, p *Pending, target string, req, buf 
 	}
 	p.target = r.target
 	caller.Start(&p.call, req, p.deadline)
+	c.unlockBatched(len(req), caller.InFlight() >= busyCalls)
 }
 
 // Wait returns what CallInto would. It is here that the end of Start's context

@@ -35,8 +35,9 @@ type Client struct {
 	// life ends with Close, and the handlers' contexts with it.
 	life    context.Context
 	end     context.CancelFunc
-	readers sync.WaitGroup // of the links
+	readers sync.WaitGroup // of the links, and the batcher
 	poller  poller
+	batcher batcher
 
 	// The endpoint's lock guards the rest.
 	gateway    *endpoint.Attachment // nil while detached
@@ -85,6 +86,8 @@ func Attach(ctx context.Context, dir string, opts ...Option) (*Client, error) {
 		return nil, err
 	}
 	c.life, c.end = context.WithCancel(context.Background())
+	c.batcher.due = newSignal()
+	c.readers.Go(c.sendBatches)
 	c.readers.Go(func() { c.stayAttached(first) })
 	return c, nil
 }

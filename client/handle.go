@@ -131,7 +131,8 @@ func (w *workers) run(job *record.Job) {
 			ctx, cancel = context.WithCancel(context.Background())
 		}
 		job.Cancel = cancel
-		e.Unlock()
+		// The answer before this one may wait for those that are about to follow.
+		w.client.unlockBatched(len(job.Body), w.coming)
 		reply, err = w.handler(ctx, job.Body)
 		cancel()
 	}

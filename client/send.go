@@ -34,7 +34,7 @@ func (c *Client) Send(ctx context.Context, target string, msg []byte) error {
 		done, err = r.messages.TrySend(msg)
 	}
 	if done {
-		c.endpoint.Unlock()
+		c.unlockBatched(len(msg), err == nil && r.messages.InFlight() >= busyCalls)
 		return err
 	}
 	op := newOp()

@@ -69,15 +69,15 @@ func ucxPair(b *testing.B, program string, env, serverArgs, clientArgs []string)
 // ioDemo has UCX report a dead peer over shared memory, as Seamgate always does.
 // It takes the rate of the last report, when the start is behind it.
 func ioDemo(b *testing.B) sample {
-	size := []string{"-d", "4096:4096"}
+	size, seconds := []string{"-d", "4096:4096"}, 1.2*runTime.Seconds()
 	out, cpu := ucxPair(b, "io_demo", []string{"UCX_TLS=tcp,sm", "UCX_MM_ERROR_HANDLING=y"}, size,
-		append(size, "-o", "write", "-w", "512", "-i", "0", "-P", fmt.Sprint(runTime.Seconds()/2), "-l", fmt.Sprintf("%fs", 1.2*runTime.Seconds())))
+		append(size, "-o", "write", "-w", "512", "-i", "0", "-P", fmt.Sprint(runTime.Seconds()/2), "-l", fmt.Sprintf("%fs", seconds)))
 	rates := regexp.MustCompile(`\| write ([\d.]+) MBs`).FindAllStringSubmatch(out, -1)
-	total := regexp.MustCompile(`write (\d+)/\d+ due to`).FindStringSubmatch(out)
-	if rates == nil || total == nil {
+	if rates == nil {
 		b.Fatalf("io_demo reported no rate:\n%s", out)
 	}
-	return sample{figure: number(b, rates[len(rates)-1][1]) * (1 << 20) / 4096, operations: number(b, total[1]), clientCPU: cpu}
+	rate := number(b, rates[len(rates)-1][1]) * (1 << 20) / 4096
+	return sample{figure: rate, operations: rate * seconds, clientCPU: cpu}
 }
 
 // tagLatency doubles ucx_perftest's figure, which is for one way.

@@ -101,6 +101,9 @@ func (e *Endpoint) Unlock() {
 	}
 }
 
+// UnlockUnsettled only releases the lock. The caller must see that an Unlock follows.
+func (e *Endpoint) UnlockUnsettled() { e.mu.Unlock() }
+
 // Settle tells owners what has changed and sends what is due. It must not be
 // called from a callback.
 func (e *Endpoint) Settle() {

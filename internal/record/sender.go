@@ -168,6 +168,9 @@ func (s *Sender) answerFlushes() {
 	}
 }
 
+// InFlight returns how many messages are not known to have been handled.
+func (s *Sender) InFlight() int { return int(s.writtenCount - s.handledCount) }
+
 func (s *Sender) inFlight() bool { return s.handledCount < s.writtenCount }
 
 func (*Sender) flowing() {}
