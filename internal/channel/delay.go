@@ -2,12 +2,9 @@ package channel
 
 import "time"
 
-const (
-	// steadyFlightBytes keeps a short path busy, and is had whatever the delay.
-	steadyFlightBytes = 512 << 10
-	// tolerableDelay is queueing that no path is blamed for.
-	tolerableDelay = 500 * time.Microsecond
-)
+// steadyFlightBytes keeps a short path busy, and is had whatever the delay. It
+// is half a shm ring, so that frames seldom have to queue.
+const steadyFlightBytes = 256 << 10
 
 // delayGauge tells a path that is long from one that is full. More in flight
 // speeds up the first. On the second it only lengthens the queues that other
@@ -39,6 +36,6 @@ func (g *delayGauge) stop(ack uint64) {
 	}
 }
 
-func (g *delayGauge) queueing() bool { return g.latest > 2*g.least+tolerableDelay }
+func (g *delayGauge) queueing() bool { return g.latest > 2*g.least }
 
 func (g *delayGauge) reset() { *g = delayGauge{now: g.now} }

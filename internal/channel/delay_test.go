@@ -72,7 +72,7 @@ func TestTheFlightGrowsToFitALongPathAndNotAFullOne(t *testing.T) {
 	if got, pathBytes := flightAfter(t, 25*time.Millisecond, rate), rate/20; got < pathBytes {
 		t.Errorf("%d bytes are in flight on a path that holds %d", got, pathBytes)
 	}
-	if got := flightAfter(t, 100*time.Microsecond, rate); got > 512<<10 {
+	if got := flightAfter(t, 100*time.Microsecond, rate); got > 256<<10 {
 		t.Errorf("%d bytes are in flight on a short path", got)
 	}
 }
