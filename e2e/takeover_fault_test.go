@@ -99,7 +99,9 @@ func TestNewProcessKilledAtEachStepBeforeGoChangesNothing(t *testing.T) {
 		h := holdTakeover(t, b.near)
 		h.passThrough(last)
 		h.kill()
-		b.wantUnchanged(f, int(last)+1)
+		// Before HELLO it is a stray connection, and counts as no takeover.
+		b.near.WaitLog("ended before HELLO")
+		b.wantUnchanged(f, int(last))
 	}
 
 	t.Log("killed after READY, with GO not yet written")
@@ -108,7 +110,7 @@ func TestNewProcessKilledAtEachStepBeforeGoChangesNothing(t *testing.T) {
 	h.Stop(syscall.SIGKILL)
 	noError(t, errors.Join(h.toOld.CloseRead(), h.toOld.Send(&handover.Ready{})))
 	b.near.WaitLog("ended before GO")
-	b.wantUnchanged(f, int(handover.KindReady)+1)
+	b.wantUnchanged(f, int(handover.KindReady))
 
 	takeOverByHand(t, b.near)
 	b.finish(f)
