@@ -293,3 +293,14 @@ func TestAHandlerThatEndsItsGoroutineLeavesTheServiceWorking(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAnEmptyDirectoryMeansTheOneInTheEnvironment(t *testing.T) {
+	t.Setenv("SEAMGATE_DIR", testbed.Start(t, "here").Config.Dir)
+	c, err := client.Attach(testbed.Context(t), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := c.Close(); err != nil || c.Node() != "here" {
+		t.Errorf("attached to node %q, error %v", c.Node(), err)
+	}
+}

@@ -1,8 +1,10 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -51,7 +53,7 @@ type Client struct {
 }
 
 // Attach connects to the gateway whose run directory is dir; an empty dir means
-// the default one. If none answers it keeps trying for two seconds, enough for
+// SEAMGATE_DIR, or else the default one. If none answers it keeps trying for two seconds, enough for
 // a restart; see WaitForGateway. ctx bounds only Attach itself.
 func Attach(ctx context.Context, dir string, opts ...Option) (*Client, error) {
 	c := &Client{
@@ -65,7 +67,7 @@ func Attach(ctx context.Context, dir string, opts ...Option) (*Client, error) {
 		opt(&c.options)
 	}
 	if dir == "" {
-		dir = rundir.Default()
+		dir = cmp.Or(os.Getenv("SEAMGATE_DIR"), rundir.Default())
 	}
 	var err error
 	if c.dir, err = filepath.Abs(dir); err != nil {
