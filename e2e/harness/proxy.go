@@ -27,7 +27,6 @@ type Proxy struct {
 	pairs         map[*pair]struct{}
 	cutAfterBytes int64
 	cuts          int
-	carriedBytes  int64
 
 	gate     gate
 	throttle throttle
@@ -106,13 +105,6 @@ func (p *Proxy) Cuts() int {
 	return p.cuts
 }
 
-// CarriedBytes counts what has passed over TCP, in both directions.
-func (p *Proxy) CarriedBytes() int64 {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.carriedBytes
-}
-
 func (p *Proxy) accept(streams net.Listener) {
 	for {
 		front, err := streams.Accept()
@@ -176,7 +168,6 @@ func (p *Proxy) admit(c *pair, n int) (passBytes int, last bool) {
 		n, last = int(max(roomBytes, 0)), true
 	}
 	c.carriedBytes += int64(n)
-	p.carriedBytes += int64(n)
 	return n, last
 }
 
