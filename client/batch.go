@@ -10,7 +10,7 @@ const (
 	batchBytes = 48 << 10
 	// recordCostBytes makes many short records fill a batch too.
 	recordCostBytes = 256
-	// busyCalls in flight to one target show that more are about to follow.
+	// busyCalls in flight show that more are about to follow.
 	busyCalls = 8
 )
 
@@ -20,7 +20,10 @@ const (
 type batcher struct {
 	due     signal
 	pending atomic.Bool
-	bytes   int // under the endpoint's lock
+	// The endpoint's lock guards the rest.
+	bytes int
+	// calls are in flight, and workers of all services are on their way to a job.
+	calls, workers int
 }
 
 // unlockBatched releases the endpoint's lock after a record of sizeBytes. If

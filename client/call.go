@@ -84,7 +84,7 @@ func (c *Client) Start(ctx context.Context, p *Pending, target string, req, buf 
 	}
 	if p.done == nil {
 		p.done = newSignal()
-		p.call.Done = p.done.raise
+		p.call.Done = p.finished
 	}
 	p.client, p.ctx, p.deadline, p.call.Reply = c, ctx, 0, buf
 	if at, ok := ctx.Deadline(); ok {
@@ -102,8 +102,14 @@ func (c *Client) Start(ctx context.Context, p *Pending, target string, req, buf 
 		caller = r.long
 	}
 	p.target = r.target
+	c.batcher.calls++
 	caller.Start(&p.call, req, p.deadline)
-	c.unlockBatched(len(req), caller.InFlight() >= busyCalls)
+	c.unlockBatched(len(req), c.batcher.calls >= busyCalls)
+}
+
+func (p *Pending) finished() {
+	p.client.batcher.calls--
+	p.done.raise()
 }
 
 // Wait returns what CallInto would. It is here that the end of Start's context

@@ -59,14 +59,23 @@ func (w *workers) wake() {
 	switch {
 	case w.coming:
 	case w.idle > 0 && !w.closed:
-		w.coming = true
+		w.setComing(true)
 		w.idle--
 		w.rouse.raise()
 	case w.count < maxWorkers:
-		w.coming = true
+		w.setComing(true)
 		w.count++
 		go w.work()
 	}
+}
+
+func (w *workers) setComing(coming bool) {
+	if coming && !w.coming {
+		w.client.batcher.workers++
+	} else if !coming && w.coming {
+		w.client.batcher.workers--
+	}
+	w.coming = coming
 }
 
 func (w *workers) close() {
@@ -78,7 +87,7 @@ func (w *workers) close() {
 func (w *workers) work() {
 	e := w.client.endpoint
 	e.Lock()
-	for w.coming = false; ; {
+	for w.setComing(false); ; {
 		job := w.records.Next()
 		if job != nil {
 			w.run(job)
@@ -90,10 +99,10 @@ func (w *workers) work() {
 			return
 		}
 		w.idle++
-		e.Unlock()
+		w.client.unlockBatched(0, w.client.batcher.workers > 0)
 		w.client.poller.wait(w.rouse, w.closing)
 		e.Lock()
-		w.coming = false
+		w.setComing(false)
 	}
 }
 
@@ -132,7 +141,7 @@ func (w *workers) run(job *record.Job) {
 		}
 		job.Cancel = cancel
 		// The answer before this one may wait for those that are about to follow.
-		w.client.unlockBatched(len(job.Body), w.coming)
+		w.client.unlockBatched(len(job.Body), w.client.batcher.workers > 0)
 		reply, err = w.handler(ctx, job.Body)
 		cancel()
 	}

@@ -101,10 +101,7 @@ func (c *Caller) flowing() {
 	}
 }
 
-// InFlight returns how many calls have been written and wait for their answer.
-func (c *Caller) InFlight() int { return len(c.pending) - c.cancelled }
-
-func (c *Caller) inFlight() bool { return c.InFlight() > 0 }
+func (c *Caller) inFlight() bool { return len(c.pending) > c.cancelled }
 
 func (c *Caller) admit(h header) ([]byte, bool, error) {
 	call, asked := c.pending[h.id]
