@@ -10,7 +10,8 @@ const (
 	batchBytes = 48 << 10
 	// recordCostBytes makes many short records fill a batch too.
 	recordCostBytes = 256
-	// busyCalls in flight show that more are about to follow.
+	// busyCalls in flight, or as many messages to one target, show that more are
+	// about to follow.
 	busyCalls = 8
 )
 

@@ -53,8 +53,9 @@ type Client struct {
 }
 
 // Attach connects to the gateway whose run directory is dir; an empty dir means
-// SEAMGATE_DIR, or else the default one. If none answers it keeps trying for two seconds, enough for
-// a restart; see WaitForGateway. ctx bounds only Attach itself.
+// SEAMGATE_DIR, or else the default one. If none answers it keeps trying for
+// two seconds, enough for a restart; see WaitForGateway. ctx bounds only Attach
+// itself.
 func Attach(ctx context.Context, dir string, opts ...Option) (*Client, error) {
 	c := &Client{
 		options:    options{log: zap.NewNop()},

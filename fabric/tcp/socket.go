@@ -13,7 +13,7 @@ import (
 	"github.com/seamgate/seamgate/internal/nowait"
 )
 
-// socket adds a write that never waits to a connection. Its callbacks are
+// socket adds a cheaper read, and a write that never waits. Its callbacks are
 // bound once and pass their arguments in fields, so that no call allocates.
 type socket struct {
 	conn *net.TCPConn
