@@ -75,7 +75,10 @@ func (c *Client) run(l *link.Link, h link.Handler) error {
 	defer c.poller.change(func(links []*link.Link) []*link.Link {
 		return slices.DeleteFunc(links, func(other *link.Link) bool { return other == l })
 	})
-	return l.Run(h)
+	if c.poller.enabled {
+		return l.Run(h)
+	}
+	return l.RunShifts(func() link.Shift { return &shift{Handler: h, client: c} })
 }
 
 func (c *Client) attachAgain() *session {

@@ -23,23 +23,35 @@ type batcher struct {
 	pending atomic.Bool
 	// The endpoint's lock guards the rest.
 	bytes int
-	// calls are in flight, and workers of all services are on their way to a job.
-	calls, workers int
+	calls int // in flight
 }
 
 // unlockBatched releases the endpoint's lock after a record of sizeBytes. If
 // more are expected, it leaves the sending to the batcher.
 func (c *Client) unlockBatched(sizeBytes int, more bool) {
 	b := &c.batcher
-	if b.bytes += sizeBytes + recordCostBytes; !more || b.bytes >= batchBytes {
-		b.bytes = 0
-		c.endpoint.Unlock()
-		return
-	}
-	c.endpoint.UnlockUnsettled()
-	if !b.pending.Load() && !b.pending.Swap(true) {
+	if !more {
+		c.unlockSending()
+	} else if c.unlockHeld(sizeBytes) && !b.pending.Load() && !b.pending.Swap(true) {
 		b.due.raise()
 	}
+}
+
+// unlockHeld is unlockBatched for a goroutine that will itself send the batch.
+// It reports whether anything was held back.
+func (c *Client) unlockHeld(sizeBytes int) bool {
+	b := &c.batcher
+	if b.bytes += sizeBytes + recordCostBytes; b.bytes >= batchBytes {
+		c.unlockSending()
+		return false
+	}
+	c.endpoint.UnlockUnsettled()
+	return true
+}
+
+func (c *Client) unlockSending() {
+	c.batcher.bytes = 0
+	c.endpoint.Unlock()
 }
 
 func (c *Client) sendBatches() {
@@ -53,6 +65,6 @@ func (c *Client) sendBatches() {
 		runtime.Gosched()
 		b.pending.Store(false)
 		c.endpoint.Lock()
-		c.unlockBatched(0, false)
+		c.unlockSending()
 	}
 }

@@ -40,6 +40,7 @@ type Client struct {
 	readers sync.WaitGroup // of the links, and the batcher
 	poller  poller
 	batcher batcher
+	workers workers
 
 	// The endpoint's lock guards the rest.
 	gateway    *endpoint.Attachment // nil while detached
@@ -90,6 +91,7 @@ func Attach(ctx context.Context, dir string, opts ...Option) (*Client, error) {
 	}
 	c.life, c.end = context.WithCancel(context.Background())
 	c.batcher.due = newSignal()
+	c.workers.client, c.workers.rouse, c.workers.closing = c, newSignal(), make(chan struct{})
 	c.readers.Go(c.sendBatches)
 	c.readers.Go(func() { c.stayAttached(first) })
 	return c, nil
@@ -144,6 +146,7 @@ func (c *Client) beginClose() bool {
 	for _, s := range c.services {
 		s.close()
 	}
+	c.workers.close()
 	return true
 }
 

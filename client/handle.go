@@ -4,16 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
+	"github.com/seamgate/seamgate/internal/endpoint"
+	"github.com/seamgate/seamgate/internal/list"
 	"github.com/seamgate/seamgate/internal/record"
-)
-
-const (
-	// maxWorkers bounds the handlers of one service that run at once. Further
-	// calls wait, and in time hold their callers back.
-	maxWorkers = 4096
-	// maxIdleWorkers are kept, so that a call seldom pays for a new goroutine.
-	maxIdleWorkers = 16
 )
 
 // Handler answers a call or takes a one-way message, whose result is dropped.
@@ -30,120 +25,84 @@ func (c *Client) Handle(name string, handler Handler) error {
 		return errors.New("the handler is nil")
 	}
 	return c.register(name, func(s *service) error {
-		if s.workers != nil {
+		if s.handling != nil {
 			return fmt.Errorf("this client already handles service %s", name)
 		}
-		s.workers = &workers{client: c, handler: handler, rouse: newSignal(), closing: make(chan struct{})}
-		s.workers.records = record.NewService(c.endpoint, s.workers.wake)
+		h := &handling{client: c, handler: handler, pace: newPace()}
+		h.records = record.NewService(c.endpoint, func() { c.workers.schedule(h) })
+		s.handling = h
 		return nil
 	})
 }
 
-// workers runs one service's jobs. Only one goroutine at a time is on its way
-// to the queue, and it sends for the next if it leaves jobs behind. So quick
-// handlers share a goroutine, and slow ones get one each.
-type workers struct {
-	client  *Client
-	handler Handler
-	rouse   signal
-	closing chan struct{}
-
-	// The endpoint's lock guards the rest.
-	records     *record.Service
-	count, idle int
-	coming      bool
-	closed      bool
+// handling is a service's handler and its jobs. The endpoint's lock guards it.
+type handling struct {
+	list.Node[*handling] // while it has a job for a worker
+	client               *Client
+	handler              Handler
+	records              *record.Service
+	running              int
+	pace                 pace
 }
 
-func (w *workers) wake() {
-	switch {
-	case w.coming:
-	case w.idle > 0 && !w.closed:
-		w.setComing(true)
-		w.idle--
-		w.rouse.raise()
-	case w.count < maxWorkers:
-		w.setComing(true)
-		w.count++
-		go w.work()
+// run does a job, and releases the lock while the handler runs. by is nil unless
+// this is a link's reader. If the handler ends the goroutine, the lock stays released.
+func (h *handling) run(job *record.Job, by *shift) {
+	c, e, ctx := h.client, h.client.endpoint, h.client.life
+	h.running++
+	c.workers.schedule(h)
+	by.begin(h)
+	var cancel context.CancelFunc
+	if !job.OneWay {
+		ctx, cancel = callContext(job.Deadline, e)
+		job.Cancel = cancel
 	}
-}
-
-func (w *workers) setComing(coming bool) {
-	if coming && !w.coming {
-		w.client.batcher.workers++
-	} else if !coming && w.coming {
-		w.client.batcher.workers--
+	// The answer before this one may wait for those that are about to follow.
+	if by != nil {
+		c.unlockHeld(0)
+	} else {
+		c.unlockBatched(0, c.workers.coming)
 	}
-	w.coming = coming
-}
 
-func (w *workers) close() {
-	w.records.Refuse("the service is closing")
-	w.closed = true
-	close(w.closing)
-}
-
-func (w *workers) work() {
-	e := w.client.endpoint
-	e.Lock()
-	for w.setComing(false); ; {
-		job := w.records.Next()
-		if job != nil {
-			w.run(job)
-			continue
-		}
-		if w.idle >= maxIdleWorkers || w.closed {
-			w.count--
-			e.Unlock()
-			return
-		}
-		w.idle++
-		w.client.unlockBatched(0, w.client.batcher.workers > 0)
-		w.client.poller.wait(w.rouse, w.closing)
-		e.Lock()
-		w.setComing(false)
-	}
-}
-
-// run releases the lock while the handler runs.
-func (w *workers) run(job *record.Job) {
-	e, ctx := w.client.endpoint, w.client.life
-	if w.records.Ready() {
-		w.wake()
-	}
 	var reply []byte
 	var err error
-	returned := false
+	start, count, returned := e.Now(), 0, false
 	defer func() {
+		end := e.Now()
+		if cancel != nil {
+			cancel()
+		}
 		e.Lock()
+		h.running--
+		h.pace.note(start, end, count)
+		c.workers.lastJobAt.Store(int64(end))
+		by.finish()
 		if returned {
-			w.records.Finish(job, reply, err)
+			c.batcher.bytes += len(reply)
+			h.records.Finish(job, reply, err)
+			c.workers.schedule(h)
 			return
 		}
 		// A panic or runtime.Goexit is ending this goroutine.
-		w.records.Abandon(job)
-		w.count--
-		w.wake()
+		h.records.Abandon(job)
+		c.workers.schedule(h)
 		e.Unlock()
 	}()
 	if job.OneWay {
-		e.Unlock()
 		for m := job; m != nil && ctx.Err() == nil; m = m.More {
-			_, _ = w.handler(ctx, m.Body) // there is nobody to tell
+			_, _ = h.handler(ctx, m.Body) // there is nobody to tell
+			count++
 		}
 	} else {
-		var cancel context.CancelFunc
-		if job.Deadline != 0 {
-			ctx, cancel = context.WithTimeout(context.Background(), job.Deadline-e.Now())
-		} else {
-			ctx, cancel = context.WithCancel(context.Background())
-		}
-		job.Cancel = cancel
-		// The answer before this one may wait for those that are about to follow.
-		w.client.unlockBatched(len(job.Body), w.client.batcher.workers > 0)
-		reply, err = w.handler(ctx, job.Body)
-		cancel()
+		reply, err = h.handler(ctx, job.Body)
+		count++
 	}
 	returned = true
+}
+
+func callContext(deadline time.Duration, e *endpoint.Endpoint) (context.Context, context.CancelFunc) {
+	if deadline == 0 {
+		return context.WithCancel(context.Background())
+	}
+	return context.WithTimeout(context.Background(), deadline-e.Now())
 }

@@ -28,7 +28,7 @@ type service struct {
 	client   *Client
 	name     string
 	quota    channel.Quota
-	workers  *workers
+	handling *handling
 	listener *listener
 	// verdict takes the gateway's answer to the first offer.
 	verdict chan error
@@ -111,8 +111,8 @@ func (s *service) offered(refusal string) {
 }
 
 func (s *service) close() {
-	if s.workers != nil {
-		s.workers.close()
+	if s.handling != nil {
+		s.handling.records.Refuse("the service is closing")
 	}
 	if s.listener != nil {
 		s.listener.shut()
@@ -128,13 +128,13 @@ func (c *Client) incoming(terms channel.Terms) (endpoint.Acceptor, *channel.Quot
 	switch {
 	case s == nil:
 		return nil, nil, errors.New("the service has closed")
-	case terms.Kind == channel.Records && s.workers != nil:
-		owner, err := s.workers.records.Incoming(terms)
+	case terms.Kind == channel.Records && s.handling != nil:
+		owner, err := s.handling.records.Incoming(terms)
 		return owner, &s.quota, err
 	case terms.Kind == channel.Stream && s.listener != nil:
 		owner, err := s.listener.incoming()
 		return owner, &s.quota, err
-	case s.workers != nil:
+	case s.handling != nil:
 		return nil, nil, fmt.Errorf("service %s takes calls and messages, not a %v: use Call or Send", s.name, terms.Kind)
 	default:
 		return nil, nil, fmt.Errorf("service %s takes streams, not %v: use Dial or --forward", s.name, terms.Kind)

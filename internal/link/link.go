@@ -70,10 +70,12 @@ func New(conn fabric.Link, codec compat.Codec, dialled bool, budget *Budget) *Li
 func (l *Link) NewPath() uint64 { return l.lastPath.Add(2) }
 
 // Run reads the link until it ends, frees it, and returns the cause.
-func (l *Link) Run(h Handler) error {
+func (l *Link) Run(h Handler) error { return l.run(func() error { return l.read(h) }) }
+
+func (l *Link) run(read func() error) error {
 	var writer sync.WaitGroup
 	writer.Go(l.awaitRoom)
-	l.Close(l.read(h))
+	l.Close(read())
 	writer.Wait()
 	l.conn.Free()
 	return l.Err()
@@ -190,12 +192,16 @@ func (l *Link) Flush() {
 }
 
 func (l *Link) wakeWriter() {
-	if l.waiting {
-		return
+	if !l.waiting {
+		l.waiting = true
+		nudge(l.full)
 	}
-	l.waiting = true
+}
+
+// nudge leaves a token in a channel that has room for one.
+func nudge(c chan<- struct{}) {
 	select {
-	case l.full <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }

@@ -47,12 +47,7 @@ func (l *Link) Poll() bool {
 }
 
 // Recall has Run read again at once, for a goroutine that stops polling to sleep.
-func (l *Link) Recall() {
-	select {
-	case l.polling.recall <- struct{}{}:
-	default:
-	}
-}
+func (l *Link) Recall() { nudge(l.polling.recall) }
 
 // read handles batches until the link fails or is closed.
 func (l *Link) read(h Handler) error {
