@@ -9,7 +9,7 @@ import (
 
 // busyTime since the last job, a client is idle. Its readers then run no
 // handler, since watching over them would cost more wake-ups than it saves.
-const busyTime = 4 * time.Millisecond
+const busyTime = 3 * time.Millisecond
 
 // shift lets a link's reader run the handlers that take less time than waking
 // a worker would. It implements link.Shift.

@@ -5,13 +5,9 @@ import (
 	"time"
 )
 
-const (
-	// shiftTick is how often a reader's absence is checked. One that is seen at
-	// the same work twice is relieved, so frames wait for two ticks at most.
-	shiftTick = time.Millisecond
-	// After idleTicks with no work the checks stop, until there is some again.
-	idleTicks = 4
-)
+// awayTime is how long a reader may be at other work before it is relieved. It
+// outlasts the gaps in steady traffic, so that its timer seldom runs out.
+const awayTime = 4 * time.Millisecond
 
 // Shift is the Handler of one reading goroutine, which between batches does the
 // work that they brought. That spares the wake-up of another goroutine.
@@ -31,7 +27,8 @@ type Shift interface {
 // It returns without waiting for a goroutine that is at work.
 func (l *Link) RunShifts(begin func() Shift) error {
 	return l.run(func() error {
-		r := &roster{link: l, left: make(chan struct{}, 1), failed: make(chan error, 1)}
+		r := &roster{link: l, overdue: time.NewTimer(awayTime), failed: make(chan error, 1)}
+		defer r.overdue.Stop()
 		for {
 			shift := begin()
 			go r.read(shift)
@@ -49,8 +46,7 @@ type roster struct {
 	// moves counts the reader's leavings and returns, so it is odd while the link
 	// has none. Whoever makes it even again decides who reads next.
 	moves   atomic.Uint64
-	watched atomic.Bool
-	left    chan struct{}
+	overdue *time.Timer
 	failed  chan error
 }
 
@@ -63,10 +59,9 @@ func (r *roster) read(shift Shift) {
 		if !shift.Due() {
 			continue
 		}
+		// In this order, the timer cannot run out before it would be heeded.
 		away := r.moves.Add(1)
-		if !r.watched.Load() && !r.watched.Swap(true) {
-			nudge(r.left)
-		}
+		r.overdue.Reset(awayTime)
 		if shift.Work(); !r.moves.CompareAndSwap(away, away+1) {
 			return
 		}
@@ -75,28 +70,13 @@ func (r *roster) read(shift Shift) {
 
 // watch returns the link's failure, or nil once it has relieved the reader.
 func (r *roster) watch() error {
-	ticker := time.NewTicker(shiftTick)
-	defer ticker.Stop()
-	seen, unmoved := r.moves.Load(), 0
 	for {
 		select {
 		case err := <-r.failed:
 			return err
-		case <-r.left:
-			ticker.Reset(shiftTick)
-		case <-ticker.C:
-		}
-		switch moves := r.moves.Load(); {
-		case moves != seen:
-			seen, unmoved = moves, 0
-		case moves%2 == 1 && r.moves.CompareAndSwap(moves, moves+1):
-			return nil
-		case unmoved < idleTicks:
-			unmoved++
-		default:
-			// A reader that left before it saw this is caught by the second look.
-			if r.watched.Store(false); r.moves.Load() == seen {
-				ticker.Stop()
+		case <-r.overdue.C:
+			if moves := r.moves.Load(); moves%2 == 1 && r.moves.CompareAndSwap(moves, moves+1) {
+				return nil
 			}
 		}
 	}
