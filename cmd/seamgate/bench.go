@@ -28,7 +28,7 @@ func benchCommand() *cobra.Command {
 	cmd.Flags().Var(&sizeBytes, "size", "`BYTES` in each request, such as 64 or 4KiB")
 	cmd.Flags().Var(&length, "duration", "`DURATION` of the run")
 	inflight := cmd.Flags().Int("inflight", 1, "keep `N` calls under way at once")
-	oneWay := cmd.Flags().Bool("one-way", false, "send one-way messages, and flush after each --inflight of them")
+	oneWay := cmd.Flags().Bool("one-way", false, "send one-way messages, with at most --inflight of them not yet flushed")
 	tuning := tuningFlags(cmd)
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -68,7 +68,7 @@ func printBench(cmd *cobra.Command, options bench.Options, r bench.Result) {
 	w := cmd.OutOrStdout()
 	unit, ways, timed := "calls", " each way", "round trip"
 	if options.OneWay {
-		unit, ways, timed = "messages", "", "each flush"
+		unit, ways, timed = "messages", "", "each round"
 	}
 	fmt.Fprintf(w, "%-11s %d of %d bytes, %d in flight, %d errors\n", unit, r.Calls, options.SizeBytes, options.Inflight, r.Errors)
 	fmt.Fprintf(w, "rate        %.0f %s/s, %.1f MiB/s%s\n", r.CallsPerSecond, unit, r.CallsPerSecond*float64(options.SizeBytes)/(1<<20), ways)

@@ -27,8 +27,9 @@ type Options struct {
 	SizeBytes int
 	Inflight  int
 	Duration  time.Duration
-	// OneWay sends Inflight messages and flushes, over and over. Each message
-	// counts as a call, and the times are those of a whole round.
+	// OneWay sends rounds of half of Inflight messages, each while the one before
+	// is being flushed. Each message counts as a call, and the times are those
+	// from the start of a round to the end of its flush.
 	OneWay bool
 }
 
@@ -49,15 +50,16 @@ func Run(ctx context.Context, caller Caller, options Options) (Result, error) {
 	// The first call makes the link and the channel, so it is not measured.
 	warming, cancel := context.WithTimeout(ctx, finishTime)
 	defer cancel()
-	if err := newWorker(caller, options).call(warming); err != nil {
+	var sending sync.Mutex
+	if err := newWorker(caller, options, &sending).call(warming); err != nil {
 		return Result{Errors: 1}, err
 	}
 	workers, each := make([]*worker, options.Inflight), int64(1)
 	if options.OneWay {
-		workers, each = workers[:1], int64(options.Inflight)
+		workers, each = workers[:min(options.Inflight, 2)], int64(roundOf(options))
 	}
 	for i := range workers {
-		workers[i] = newWorker(caller, options)
+		workers[i] = newWorker(caller, options, &sending)
 	}
 
 	running, stop := context.WithTimeout(ctx, options.Duration)
@@ -94,16 +96,19 @@ type worker struct {
 	caller         Caller
 	target         string
 	request, reply []byte
-	round          int // messages for each flush; zero for calls
+	round          int         // messages for each flush; zero for calls
+	sending        *sync.Mutex // makes rounds follow each other
 	number         uint64
 	errors         int64
 	firstError     error
 }
 
-func newWorker(caller Caller, options Options) *worker {
-	w := &worker{caller: caller, target: options.Target, request: make([]byte, options.SizeBytes)}
+func roundOf(options Options) int { return max(options.Inflight/2, 1) }
+
+func newWorker(caller Caller, options Options, sending *sync.Mutex) *worker {
+	w := &worker{caller: caller, sending: sending, target: options.Target, request: make([]byte, options.SizeBytes)}
 	if options.OneWay {
-		w.round = options.Inflight
+		w.round = roundOf(options)
 	} else {
 		w.reply = make([]byte, options.SizeBytes)
 	}
@@ -141,9 +146,11 @@ func (w *worker) call(ctx context.Context) error {
 
 func (w *worker) sendRound(ctx context.Context) error {
 	var err error
+	w.sending.Lock()
 	for i := 0; i < w.round && err == nil; i++ {
 		err = w.caller.Send(ctx, w.target, w.request)
 	}
+	w.sending.Unlock()
 	// After a failure too: it is what lets the next round through.
 	return cmp.Or(w.caller.Flush(ctx), err)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"math"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -85,16 +86,41 @@ func TestQuantilesErrByUnderOnePercent(t *testing.T) {
 	}
 }
 
-func TestOneWayCountsEachMessageOfWholeRounds(t *testing.T) {
-	var sent int64
-	count := service(func(context.Context, []byte) ([]byte, error) {
-		sent++
-		return nil, nil
-	})
-	const round = 7
-	result, err := Run(t.Context(), count, Options{SizeBytes: 8, Inflight: round, Duration: 20 * time.Millisecond, OneWay: true})
-	// The first round is not measured.
-	if err != nil || result.Calls != sent-round {
-		t.Fatalf("%d messages were sent and %d counted, error %v", sent, result.Calls, err)
+// window counts the messages that were sent, and the most that were ever not flushed.
+type window struct {
+	service
+	mu                  sync.Mutex
+	sent, flushed, most int
+}
+
+func (w *window) Send(context.Context, string, []byte) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.sent++
+	w.most = max(w.most, w.sent-w.flushed)
+	return nil
+}
+
+func (w *window) Flush(context.Context) error {
+	w.mu.Lock()
+	covered := w.sent
+	w.mu.Unlock()
+	time.Sleep(time.Millisecond)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.flushed = max(w.flushed, covered)
+	return nil
+}
+
+func TestOneWayCountsEachMessageAndKeepsToItsWindow(t *testing.T) {
+	for _, want := range []struct{ inflight, round, most int }{{1, 1, 1}, {7, 3, 6}, {512, 256, 512}} {
+		synctest.Test(t, func(t *testing.T) {
+			w := new(window)
+			result, err := Run(t.Context(), w, Options{SizeBytes: 8, Inflight: want.inflight, Duration: 20 * time.Millisecond, OneWay: true})
+			// The first round is not measured.
+			if err != nil || result.Calls != int64(w.sent-want.round) || w.most != want.most {
+				t.Errorf("%+v: %d messages were sent and %d counted, at most %d in flight, error %v", want, w.sent, result.Calls, w.most, err)
+			}
+		})
 	}
 }
