@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -63,6 +64,7 @@ func runGateway(cmd *cobra.Command, config gateway.Config, takeover bool, log *z
 	// A log reader that goes away must not take the gateway with it.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
+	leaveCores()
 	g, err := startGateway(ctx, config, takeover, log)
 	if err != nil {
 		return err
@@ -77,4 +79,13 @@ func runGateway(cmd *cobra.Command, config gateway.Config, takeover bool, log *z
 	case <-g.Done():
 	}
 	return stopGateway(ctx, g, log)
+}
+
+// leaveCores keeps the gateway to half of the host's cores, unless GOMAXPROCS
+// says otherwise. Threads beyond that mostly wake each other, and push aside the
+// services whose messages they wait for.
+func leaveCores() {
+	if half := max(runtime.NumCPU()/2, 1); os.Getenv("GOMAXPROCS") == "" && half < runtime.GOMAXPROCS(0) {
+		runtime.GOMAXPROCS(half)
+	}
 }
