@@ -2,9 +2,16 @@ package channel
 
 import "time"
 
-// steadyFlightBytes keeps a short path busy, and is had whatever the delay. It
-// is half a shm ring, so that frames seldom have to queue.
-const steadyFlightBytes = 256 << 10
+const (
+	// steadyFlightBytes keeps a short path busy, and is had whatever the delay.
+	steadyFlightBytes = 256 << 10
+	// A full path may have what it moves in bulkQueueTime, up to bulkFlightBytes,
+	// which just fit a wide shm ring. Each process on the way then wakes less often.
+	bulkFlightBytes = 896 << 10
+	bulkQueueTime   = 4 * time.Millisecond
+	// A path with a round trip under shortPathTime seldom needs more than that.
+	shortPathTime = time.Millisecond
+)
 
 // delayGauge tells a path that is long from one that is full. More in flight
 // speeds up the first. On the second it only lengthens the queues that other
@@ -36,6 +43,17 @@ func (g *delayGauge) stop(ack uint64) {
 	}
 }
 
-func (g *delayGauge) queueing() bool { return g.latest > 2*g.least }
+// next returns the flight to follow one that has held the writer back, and that
+// would otherwise become grownBytes.
+func (g *delayGauge) next(sizeBytes, grownBytes int) int {
+	switch {
+	case g.latest > 2*g.least:
+		fitBytes := min(max(int(int64(sizeBytes)*int64(bulkQueueTime)/int64(g.latest)), steadyFlightBytes), bulkFlightBytes)
+		return min(grownBytes, max(sizeBytes-sizeBytes/8, fitBytes))
+	case g.least > 0 && g.least < shortPathTime:
+		return min(grownBytes, max(sizeBytes+sizeBytes/8, bulkFlightBytes))
+	}
+	return grownBytes
+}
 
 func (g *delayGauge) reset() { *g = delayGauge{now: g.now} }

@@ -72,7 +72,13 @@ func TestTheFlightGrowsToFitALongPathAndNotAFullOne(t *testing.T) {
 	if got, pathBytes := flightAfter(t, 25*time.Millisecond, rate), rate/20; got < pathBytes {
 		t.Errorf("%d bytes are in flight on a path that holds %d", got, pathBytes)
 	}
-	if got := flightAfter(t, 100*time.Microsecond, rate); got > 256<<10 {
-		t.Errorf("%d bytes are in flight on a short path", got)
+	for _, short := range []struct{ bytesPerSecond, leastBytes, mostBytes int }{
+		{rate / 10, 192 << 10, 256 << 10},
+		{rate, 256 << 10, rate / 200}, // 5 ms
+		{rate * 10, 640 << 10, 1 << 20},
+	} {
+		if got := flightAfter(t, 100*time.Microsecond, short.bytesPerSecond); got < short.leastBytes || got > short.mostBytes {
+			t.Errorf("%d bytes are in flight on a short path, want %+v", got, short)
+		}
 	}
 }

@@ -175,14 +175,12 @@ func (s *sender) acknowledge(ack, limit uint64) error {
 
 func (s *sender) endRound() {
 	size := s.flight.sizeBytes
-	switch {
-	case s.slowed || !s.cramped:
-	case size >= steadyFlightBytes && s.delay.queueing():
-		size = max(size-size/8, steadyFlightBytes)
-	case s.cautious:
-		size += max(size/8, FloorBytes)
-	default:
-		size *= 2
+	if s.cramped && !s.slowed {
+		grown := 2 * size
+		if s.cautious {
+			grown = size + max(size/8, FloorBytes)
+		}
+		size = s.delay.next(size, grown)
 	}
 	s.flight.resize(size, s.kept.Len())
 	s.roundEnd, s.cramped, s.slowed = s.next, false, false
