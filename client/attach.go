@@ -107,7 +107,7 @@ func (c *Client) attachAgain() *session {
 func (c *Client) attach(ctx context.Context) (*session, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTime)
 	defer cancel()
-	conn, err := shm.Dial(ctx, rundir.LinkSocket(c.dir), shm.Options{})
+	conn, err := shm.Dial(ctx, rundir.LinkSocket(c.dir), shm.Wide())
 	if errors.Is(err, fs.ErrPermission) {
 		return nil, fmt.Errorf("this user may not attach to the gateway in %s: run as its user, or widen its --socket-mode: %w", c.dir, err)
 	} else if err != nil {

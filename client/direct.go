@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// maxDirectLinks bounds a client's links to its neighbours, at 1 MiB each.
+	// maxDirectLinks bounds a client's links to its neighbours, at 2 MiB each.
 	// Further neighbours are reached through the relay.
 	maxDirectLinks = 64
 	// A request for a direct link is repeated ever more rarely: the neighbour's
@@ -98,7 +98,7 @@ func (c *Client) linkDirect(i control.Introduction) (*directLink, error) {
 	if i.Asked {
 		setUp, shake = shm.Client, negotiate.Dial
 	}
-	conn, err := setUp(ctx, socket, shm.Options{})
+	conn, err := setUp(ctx, socket, shm.Wide())
 	if err != nil {
 		return nil, err
 	}

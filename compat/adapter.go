@@ -28,6 +28,12 @@ type Output interface {
 	Commit(sizeBytes int)
 }
 
+// Borrower is an Output that may read a payload where it lies. Borrow stands for
+// copying p into the reserved message at offsetBytes, unless it returns false.
+type Borrower interface {
+	Borrow(offsetBytes int, p []byte) bool
+}
+
 // Sink takes decoded frames. It may change a frame but must not keep it.
 type Sink interface {
 	Frame(f *Frame)

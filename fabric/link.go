@@ -71,3 +71,10 @@ type Link interface {
 type Poller interface {
 	Ready() bool
 }
+
+// Borrower is a Link that can send a part of a message from where it lies.
+type Borrower interface {
+	// Borrow stands for copying p into the reserved buffer at offsetBytes. Offsets
+	// must rise, and Commit must cover p, which is read until the next Flush returns.
+	Borrow(offsetBytes int, p []byte)
+}

@@ -62,21 +62,28 @@ type lease struct {
 }
 
 func (m *linkMemory) leaseShm() (shm.Options, *lease) {
-	l := &lease{memory: m, bufferBytes: int64(shm.MemoryBytes(shm.Options{})), mapped: true}
-	if l.beRoomy(&m.roomyShmBytes) {
-		return shm.Options{}, l
-	}
-	l.bufferBytes = int64(shm.MemoryBytes(smallShm))
-	return smallShm, l
+	l := &lease{memory: m, mapped: true}
+	return fit(l, &m.roomyShmBytes, shm.MemoryBytes, shm.Wide(), smallShm), l
 }
 
 func (m *linkMemory) leaseTCP() (tcp.Options, *lease) {
-	l := &lease{memory: m, bufferBytes: int64(tcp.MemoryBytes(tcp.Options{}))}
-	if l.beRoomy(&m.roomyTCPBytes) {
-		return tcp.Options{}, l
+	l := &lease{memory: m}
+	return fit(l, &m.roomyTCPBytes, tcp.MemoryBytes, tcp.Wide(), smallTCP), l
+}
+
+// fit sizes a lease, and returns its transport's options: wide ones while half
+// of the roomy share is free, then the transport's defaults, and then small ones.
+func fit[O shm.Options | tcp.Options](l *lease, roomyBytes *int64, memoryBytes func(O) int, wide, small O) O {
+	var plain O
+	shareBytes := l.memory.limitBytes / roomyShare
+	if l.bufferBytes = int64(memoryBytes(wide)); l.beRoomy(roomyBytes, shareBytes/2) {
+		return wide
 	}
-	l.bufferBytes = int64(tcp.MemoryBytes(smallTCP))
-	return smallTCP, l
+	if l.bufferBytes = int64(memoryBytes(plain)); l.beRoomy(roomyBytes, shareBytes) {
+		return plain
+	}
+	l.bufferBytes = int64(memoryBytes(small))
+	return small
 }
 
 func (m *linkMemory) leaseRC(bufferBytes int64) *lease {
@@ -92,12 +99,11 @@ func (m *linkMemory) watchMapped(onMapped func(mappedBytes int64)) {
 
 func (l *lease) costBytes() int64 { return l.bufferBytes + queueFloorBytes }
 
-func (l *lease) beRoomy(roomyBytes *int64) bool {
+func (l *lease) beRoomy(roomyBytes *int64, limitBytes int64) bool {
 	m := l.memory
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	shareBytes := m.limitBytes / roomyShare
-	if *roomyBytes+l.costBytes() > shareBytes || m.clientBytes+m.peerBytes+l.costBytes() > m.limitBytes-shareBytes {
+	if *roomyBytes+l.costBytes() > limitBytes || m.clientBytes+m.peerBytes+l.costBytes() > m.limitBytes-m.limitBytes/roomyShare {
 		return false
 	}
 	l.roomyIn = roomyBytes

@@ -77,6 +77,7 @@ func (e *local) Frame(f *compat.Frame) {
 	}
 }
 
+func (e *local) Repay()    { e.port.Repay() }
 func (e *local) EndBatch() { e.port.EndBatch() }
 
 func (e *local) changeService(f *compat.Frame) {

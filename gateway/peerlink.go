@@ -42,6 +42,7 @@ func (l *peerLink) Frame(f *compat.Frame) {
 	}
 }
 
+func (l *peerLink) Repay()    { l.port.Repay() }
 func (l *peerLink) EndBatch() { l.port.EndBatch() }
 
 // beats reports whether l, the newer, is to be kept in place of old. Both ends

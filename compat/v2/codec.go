@@ -50,19 +50,22 @@ func (c *codec) Write(out compat.Output, f *compat.Frame) bool {
 		}
 		roomBytes := len(c.open) - c.usedBytes - headerBytes
 		if len(f.Payload) <= roomBytes {
-			c.append(h[:headerBytes], f.Payload)
+			c.append(out, h[:headerBytes], f.Payload)
 			return true
 		}
 		// The piece is shorter than the whole, so its header is no longer.
 		piece := f.Cut(min(roomBytes, len(f.Payload)-minPieceBytes))
-		c.append(h[:h.put(&piece)], piece.Payload)
+		c.append(out, h[:h.put(&piece)], piece.Payload)
 		c.commit(out)
 	}
 }
 
-func (c *codec) append(head, payload []byte) {
+func (c *codec) append(out compat.Output, head, payload []byte) {
 	c.usedBytes += copy(c.open[c.usedBytes:], head)
-	c.usedBytes += copy(c.open[c.usedBytes:], payload)
+	if b, ok := out.(compat.Borrower); !ok || !b.Borrow(c.usedBytes, payload) {
+		copy(c.open[c.usedBytes:], payload)
+	}
+	c.usedBytes += len(payload)
 }
 
 // reserve opens a message of the negotiated size, since more frames may follow,

@@ -33,3 +33,7 @@ func (o Options) check() error {
 
 // MemoryBytes returns the most that a link maps, in either role.
 func MemoryBytes(opts Options) int { return segmentBytes(opts.ringBytes()) }
+
+// Wide returns the options for a link that may carry bulk traffic. Larger rings
+// than its own gain nothing.
+func Wide() Options { return Options{RingBytes: 2 * defaultRingBytes} }

@@ -56,3 +56,6 @@ func MemoryBytes(opts Options) int {
 	bufferBytes := opts.withDefaults().BufferBytes
 	return 2*bufferBytes + sealedBytes(bufferBytes) + tlsStateBytes
 }
+
+// Wide returns the options for a link that may carry bulk traffic.
+func Wide() Options { return Options{BufferBytes: 2 * defaultBufferBytes} }

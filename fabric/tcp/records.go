@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net"
 	"sync"
+
+	"github.com/seamgate/seamgate/internal/nowait"
 )
 
 const (
@@ -25,8 +27,9 @@ func (heldError) Temporary() bool { return true }
 var errHeld error = heldError{}
 
 // sealedBytes bounds the records that one flush of plainBytes leaves waiting.
+// Each chunk may end in a short one.
 func sealedBytes(plainBytes int) int {
-	return plainBytes + (plainBytes/recordBytes+1)*recordOverheadBytes + controlBytes
+	return plainBytes + (plainBytes/recordBytes+nowait.MaxChunks)*recordOverheadBytes + controlBytes
 }
 
 // recordConn is what crypto/tls sees of the socket. After the handshake its

@@ -1,13 +1,28 @@
 package tcp
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/seamgate/seamgate/internal/nowait"
+)
 
 // outbox holds framed messages. It starts again from the front only when all
 // of it has gone out, so that a slow socket causes no copying.
 type outbox struct {
 	buf       []byte
 	sentBytes int
+	// loans are the parts of buf that lie elsewhere, in order. A flush ends them.
+	loans  []loan
+	chunks [][]byte
 }
+
+type loan struct {
+	offsetBytes int
+	bytes       []byte
+}
+
+// maxLoans keeps a flush to one system call. Each loan adds two chunks.
+const maxLoans = (nowait.MaxChunks - 1) / 2
 
 func (l *link) Reserve(sizeBytes int) []byte {
 	if sizeBytes < 0 || sizeBytes > MaxMessageBytes {
@@ -22,6 +37,16 @@ func (l *link) Reserve(sizeBytes int) []byte {
 	return l.out.buf[start:end:end]
 }
 
+// Borrow implements fabric.Borrower.
+func (l *link) Borrow(offsetBytes int, p []byte) {
+	o := &l.out
+	if offsetBytes += len(o.buf) + lengthBytes; len(o.loans) < maxLoans {
+		o.loans = append(o.loans, loan{offsetBytes, p})
+	} else {
+		copy(o.buf[offsetBytes:offsetBytes+len(p)], p)
+	}
+}
+
 func (l *link) Commit(sizeBytes int) {
 	if sizeBytes > 0 {
 		buf := binary.BigEndian.AppendUint32(l.out.buf, uint32(sizeBytes))
@@ -30,6 +55,7 @@ func (l *link) Commit(sizeBytes int) {
 }
 
 func (l *link) Flush() bool {
+	defer l.out.repay()
 	if l.cause.Load() != nil {
 		return false
 	}
@@ -53,12 +79,43 @@ func (o *outbox) writeTo(s *socket) (bool, error) {
 	if len(o.buf) == 0 {
 		return true, nil
 	}
-	n, err := s.writeNow(o.buf[o.sentBytes:])
+	n, err := s.writeNow(o.unsent())
 	if o.sentBytes += n; o.sentBytes < len(o.buf) {
 		return false, err
 	}
-	o.buf, o.sentBytes = o.buf[:0], 0
+	o.reset()
 	return true, nil
+}
+
+// unsent returns the bytes that are still to go, where they lie.
+func (o *outbox) unsent() [][]byte {
+	chunks, at := o.chunks[:0], o.sentBytes
+	for _, l := range o.loans {
+		if at < l.offsetBytes {
+			chunks = append(chunks, o.buf[at:l.offsetBytes])
+		}
+		chunks, at = append(chunks, l.bytes), l.offsetBytes+len(l.bytes)
+	}
+	if at < len(o.buf) {
+		chunks = append(chunks, o.buf[at:])
+	}
+	o.chunks = chunks
+	return chunks
+}
+
+func (o *outbox) reset() { o.buf, o.sentBytes = o.buf[:0], 0 }
+
+// repay copies what is left of the loans. It forgets them all, since their
+// memory may be unmapped while the link is still reachable.
+func (o *outbox) repay() {
+	for _, l := range o.loans {
+		if end := l.offsetBytes + len(l.bytes); o.sentBytes < end && end <= len(o.buf) {
+			copy(o.buf[l.offsetBytes:], l.bytes)
+		}
+	}
+	clear(o.loans)
+	clear(o.chunks)
+	o.loans = o.loans[:0]
 }
 
 func (l *link) WaitWritable() error {

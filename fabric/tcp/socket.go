@@ -20,7 +20,7 @@ type socket struct {
 	raw  syscall.RawConn
 
 	write        func(fd uintptr)
-	toWrite      []byte
+	toWrite      [][]byte
 	writtenBytes int
 	writeErr     error
 
@@ -42,7 +42,7 @@ func newSocket(conn *net.TCPConn) (*socket, error) {
 		return nil, err
 	}
 	s := &socket{conn: conn, raw: raw}
-	s.write = func(fd uintptr) { s.writtenBytes, s.writeErr = nowait.Write(int(fd), s.toWrite) }
+	s.write = func(fd uintptr) { s.writtenBytes, s.writeErr = nowait.Writev(int(fd), s.toWrite) }
 	s.read = func(fd uintptr) bool {
 		s.readBytes, s.readErr = nowait.Read(int(fd), s.toRead)
 		return !errors.Is(s.readErr, unix.EAGAIN)
@@ -67,10 +67,10 @@ func (s *socket) Read(p []byte) (int, error) {
 	return s.readBytes, nil
 }
 
-// writeNow writes as much of p as the kernel takes. It goes through Control,
+// writeNow writes as much as the kernel takes. It goes through Control,
 // because Write would queue behind a goroutine in waitWritable.
-func (s *socket) writeNow(p []byte) (int, error) {
-	s.toWrite = p
+func (s *socket) writeNow(chunks [][]byte) (int, error) {
+	s.toWrite = chunks
 	err := s.raw.Control(s.write)
 	s.toWrite = nil
 	switch {

@@ -77,10 +77,12 @@ func (s *secure) flush(plain *outbox) (bool, error) {
 	if done, err := s.records.flush(); !done || len(plain.buf) == 0 {
 		return done, err
 	}
-	if _, err := s.session.Write(plain.buf); err != nil {
-		return false, err
+	for _, chunk := range plain.unsent() {
+		if _, err := s.session.Write(chunk); err != nil {
+			return false, err
+		}
 	}
-	plain.buf = plain.buf[:0]
+	plain.reset()
 	return s.records.flush()
 }
 

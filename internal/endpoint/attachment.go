@@ -10,7 +10,7 @@ import (
 	"github.com/seamgate/seamgate/internal/link"
 )
 
-// Attachment is a link of an Endpoint. It implements link.Handler, whose two
+// Attachment is a link of an Endpoint. It implements link.Handler, whose
 // methods take the lock themselves.
 type Attachment struct {
 	endpoint *Endpoint
@@ -81,6 +81,9 @@ func (a *Attachment) Frame(f *compat.Frame) {
 		c.change()
 	}
 }
+
+// Repay implements link.Handler. An endpoint lends nothing that it receives.
+func (*Attachment) Repay() {}
 
 // EndBatch implements link.Handler.
 func (a *Attachment) EndBatch() {

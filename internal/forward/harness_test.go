@@ -34,6 +34,8 @@ type testPort struct {
 	frames []compat.Frame
 }
 
+func (p *testPort) Lend(f *compat.Frame) link.Pressure { return p.Send(f) }
+
 func (p *testPort) NewPath() uint64    { return p.paths.Add(2) }
 func (*testPort) Drop(uint64)          {}
 func (*testPort) Shed() (uint64, bool) { return 0, false }

@@ -16,8 +16,8 @@ import (
 // outgoing links are flushed.
 const batchMessages = 64
 
-// eagerFlushBytes is half of what a transport buffers by default.
-const eagerFlushBytes = 132 << 10
+// eagerFlushBytes is about half of what a wide TCP link buffers, or a plain ring.
+const eagerFlushBytes = 260 << 10
 
 // Link is a negotiated link. It implements Port.
 type Link struct {
@@ -57,6 +57,7 @@ type Stats struct {
 func New(conn fabric.Link, codec compat.Codec, dialled bool, budget *Budget) *Link {
 	l := &Link{conn: conn, codec: codec, full: make(chan struct{}, 1), done: make(chan struct{})}
 	l.out.conn = conn
+	l.out.borrower, _ = conn.(fabric.Borrower)
 	l.queue.budget = budget
 	l.sink.link = l
 	l.polling.recall = make(chan struct{}, 1)
@@ -93,6 +94,7 @@ func (l *Link) Step(h Handler) error {
 			break
 		}
 	}
+	h.Repay()
 	l.conn.Release()
 	if err == nil {
 		l.mu.Lock()
@@ -108,7 +110,12 @@ func (l *Link) Step(h Handler) error {
 }
 
 // Send implements Port.
-func (l *Link) Send(f *compat.Frame) Pressure {
+func (l *Link) Send(f *compat.Frame) Pressure { return l.send(f, false) }
+
+// Lend implements Port.
+func (l *Link) Lend(f *compat.Frame) Pressure { return l.send(f, true) }
+
+func (l *Link) send(f *compat.Frame, lent bool) Pressure {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.err != nil {
@@ -116,7 +123,9 @@ func (l *Link) Send(f *compat.Frame) Pressure {
 	}
 	l.stats.SentBytes += uint64(len(f.Payload))
 	if l.queue.empty() {
-		if l.write(f) {
+		l.out.lent = lent
+		written := l.write(f)
+		if l.out.lent = false; written {
 			return Easy
 		}
 		if !l.out.refused {
@@ -129,12 +138,22 @@ func (l *Link) Send(f *compat.Frame) Pressure {
 // write encodes f. It passes a long run of frames on as it goes, so that the far
 // end can start on them, and the rest finds room without a copy into the queue.
 func (l *Link) write(f *compat.Frame) bool {
-	if l.unflushedBytes += len(f.Payload); l.unflushedBytes > eagerFlushBytes && !l.waiting {
-		l.unflushedBytes = len(f.Payload)
-		l.codec.Flush(&l.out)
-		l.conn.Flush() // the Flush that follows the batch sees to what is left
+	if l.unflushedBytes > 0 && l.unflushedBytes+len(f.Payload) > eagerFlushBytes {
+		l.passOn()
 	}
-	return l.codec.Write(&l.out, f)
+	l.unflushedBytes += len(f.Payload)
+	return l.codec.Write(&l.out, f) || l.out.refused && l.passOn() && l.codec.Write(&l.out, f)
+}
+
+// passOn flushes the transport in the middle of a batch, unless it is known to
+// be full. The Flush that follows the batch sees to what is left.
+func (l *Link) passOn() bool {
+	if l.waiting {
+		return false
+	}
+	l.unflushedBytes = 0
+	l.codec.Flush(&l.out)
+	return l.conn.Flush()
 }
 
 func (l *Link) enqueue(f *compat.Frame) Pressure {
@@ -275,18 +294,3 @@ func (l *Link) Stats() Stats {
 	stats.QueuedBytes = l.queue.bytes
 	return stats
 }
-
-// output notes a refusal for lack of room, which unlike a lack of credit is not
-// ended by a message from the peer.
-type output struct {
-	conn    fabric.Link
-	refused bool
-}
-
-func (o *output) Reserve(sizeBytes int) []byte {
-	room := o.conn.Reserve(sizeBytes)
-	o.refused = room == nil
-	return room
-}
-
-func (o *output) Commit(sizeBytes int) { o.conn.Commit(sizeBytes) }

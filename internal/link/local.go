@@ -46,6 +46,8 @@ func (p toEndpoint) Send(f *compat.Frame) Pressure {
 	return Easy
 }
 
+func (p toEndpoint) Lend(f *compat.Frame) Pressure { return p.Send(f) }
+
 func (p toEndpoint) Flush() { p.Endpoint.EndBatch() }
 
 type toRelay struct{ localPort }
@@ -56,6 +58,8 @@ func (p toRelay) Send(f *compat.Frame) Pressure {
 	p.queued.push(f)
 	return Easy
 }
+
+func (p toRelay) Lend(f *compat.Frame) Pressure { return p.Send(f) }
 
 // Flush delivers the queue, unless another call, perhaps further up this very
 // stack, is doing so and will see the new frames.
@@ -78,10 +82,11 @@ func (l *Local) deliver() {
 		if frames.head == nil {
 			return
 		}
-		for frames.head != nil {
-			l.Relay.Frame(&frames.head.frame)
-			frames.pop()
+		for h := frames.head; h != nil; h = h.next {
+			l.Relay.Frame(&h.frame)
 		}
+		l.Relay.Repay()
+		frames.clear()
 		l.Relay.EndBatch()
 	}
 	go l.deliver()

@@ -13,7 +13,7 @@ import (
 )
 
 // MaxChunks bounds the buffers of one Writev.
-const MaxChunks = 8
+const MaxChunks = 24
 
 // Read is unix.Read.
 func Read(fd int, p []byte) (int, error) {
@@ -27,6 +27,9 @@ func Write(fd int, p []byte) (int, error) {
 
 // Writev is unix.Writev, for at most MaxChunks buffers.
 func Writev(fd int, chunks [][]byte) (int, error) {
+	if len(chunks) == 1 {
+		return Write(fd, chunks[0]) // the kernel has a shorter way for it
+	}
 	var vector [MaxChunks]unix.Iovec
 	for i, chunk := range chunks {
 		vector[i].Base = unsafe.SliceData(chunk)

@@ -52,6 +52,7 @@ func (r *ring) Recv(batch [][]byte) (int, error) {
 type byteCounter struct{ bytes int }
 
 func (c *byteCounter) Frame(f *compat.Frame) { c.bytes += len(f.Payload) }
+func (*byteCounter) Repay()                  {}
 func (*byteCounter) EndBatch()               {}
 
 func linkPair(t *testing.T, adapter compat.Adapter, receives int, budget *link.Budget) (outer, inner *link.Link) {

@@ -19,6 +19,7 @@ type Port struct {
 	// Only the link's reader touches these.
 	batch batch
 	slow  compat.Frame
+	lent  bool // a payload of this batch may still be read
 	// offeredBytes joins the shared count once for each batch.
 	offeredBytes uint64
 
@@ -75,6 +76,14 @@ func (p *Port) Frame(f *compat.Frame) {
 	}
 }
 
+// Repay implements link.Handler.
+func (p *Port) Repay() {
+	if p.lent {
+		p.lent = false
+		p.batch.flush()
+	}
+}
+
 // EndBatch implements link.Handler.
 func (p *Port) EndBatch() {
 	if p.offeredBytes > 0 {
@@ -99,7 +108,13 @@ func (p *Port) pass(f *compat.Frame) {
 		return // the path has ended, and its sender is being told
 	}
 	f.Path = to.path
-	switch p.batch.send(to.port, f) {
+	var pressure link.Pressure
+	if out := p.batch.add(to.port); bulk && len(f.Payload) >= link.MinLoanBytes {
+		p.lent, pressure = true, out.Lend(f)
+	} else {
+		pressure = out.Send(f)
+	}
+	switch pressure {
 	case link.Easy:
 	case link.Crowded:
 		if bulk {
@@ -139,11 +154,13 @@ func (p *Port) forget(h *hop) {
 // batch remembers the links that have been sent to, to flush each one once.
 type batch struct{ ports []*Port }
 
-func (b *batch) send(to *Port, f *compat.Frame) link.Pressure {
+func (b *batch) send(to *Port, f *compat.Frame) link.Pressure { return b.add(to).Send(f) }
+
+func (b *batch) add(to *Port) link.Port {
 	if !slices.Contains(b.ports, to) {
 		b.ports = append(b.ports, to)
 	}
-	return to.out.Send(f)
+	return to.out
 }
 
 func (b *batch) flush() {

@@ -25,6 +25,8 @@ type testLink struct {
 	queued, flushed []string
 }
 
+func (l *testLink) Lend(f *compat.Frame) link.Pressure { return l.Send(f) }
+
 func (l *testLink) NewPath() uint64 {
 	l.lastPath += 2
 	return l.lastPath

@@ -12,7 +12,7 @@ import (
 
 var errCut = errors.New("the link was cut")
 
-// end is one end of a pretended link. It implements fabric.Link.
+// end is one end of a pretended link. It implements fabric.Link and fabric.Borrower.
 type end struct {
 	world   *world
 	peer    *end
@@ -27,8 +27,15 @@ type end struct {
 	roomBytes  int // the most that inbox holds
 	lent       int // messages of inbox that Recv has handed out
 	reserved   []byte
+	loans      []loan
 	// severed ends take nothing more in; dead ones know it.
 	severed, dead bool
+}
+
+// loan is a part of a message that is filled in only when it is flushed.
+type loan struct {
+	offsetBytes int
+	bytes, msg  []byte
 }
 
 // connect makes a link on a random wire version, with limits down to the least.
@@ -51,7 +58,7 @@ func (w *world) connect(dialler, acceptor *link.Budget) (*end, *end) {
 }
 
 func (w *world) newEnd() *end {
-	limits := compat.Limits{Receives: pick(w, 4, 5, 16, 256), MaxMessageBytes: pick(w, 8<<10, 20<<10)}
+	limits := compat.Limits{Receives: pick(w, 4, 5, 16, 256), MaxMessageBytes: pick(w, 8<<10, 20<<10, 65<<10)}
 	return &end{world: w, limits: limits, roomBytes: pick(w, 20<<10, 1<<20)}
 }
 
@@ -108,12 +115,32 @@ func (e *end) Reserve(sizeBytes int) []byte {
 	return e.reserved[:sizeBytes]
 }
 
+func (e *end) Borrow(offsetBytes int, p []byte) {
+	if !e.peer.severed {
+		e.loans = append(e.loans, loan{offsetBytes: offsetBytes, bytes: p})
+	}
+}
+
+func (e *end) Flush() bool {
+	for _, l := range e.loans {
+		copy(l.msg[l.offsetBytes:], l.bytes)
+	}
+	e.loans = nil
+	return true
+}
+
 func (e *end) Commit(sizeBytes int) {
 	p := e.peer
 	if sizeBytes == 0 || p.severed {
 		return
 	}
-	p.inbox = append(p.inbox, bytes.Clone(e.reserved[:sizeBytes]))
+	msg := bytes.Clone(e.reserved[:sizeBytes])
+	for i := range e.loans {
+		if e.loans[i].msg == nil {
+			e.loans[i].msg = msg
+		}
+	}
+	p.inbox = append(p.inbox, msg)
 	p.inboxBytes += sizeBytes
 	e.world.check(len(p.inbox) <= p.limits.Receives, "%d messages are in flight toward %d receives", len(p.inbox), p.limits.Receives)
 	e.world.check(sizeBytes <= p.limits.MaxMessageBytes, "a message of %d bytes exceeds the receive", sizeBytes)
@@ -134,7 +161,6 @@ func (e *end) Release() {
 }
 
 func (*end) Info() fabric.Info   { return fabric.Info{} }
-func (*end) Flush() bool         { return true }
 func (*end) WaitWritable() error { return nil }
 func (*end) Close() error        { return nil }
 func (*end) Free()               {}

@@ -109,6 +109,8 @@ type port struct {
 	sent  []compat.Frame
 }
 
+func (p *port) Lend(f *compat.Frame) link.Pressure { return p.Send(f) }
+
 func (p *port) NewPath() uint64 {
 	p.paths++
 	return 2*p.paths - 1
