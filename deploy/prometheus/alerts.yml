@@ -60,7 +60,8 @@ groups:
 
       - alert: SeamgateChannelsStuck
         expr: seamgate_channels_resuming > 0
-        for: 2m
+        # A channel stops waiting at the end of --resume-window, 60 s by default.
+        for: 30s
         labels: {severity: critical}
         annotations:
           summary: "{{ $value }} channels on {{ $labels.instance }} wait to resume."

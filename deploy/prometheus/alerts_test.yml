@@ -2,7 +2,7 @@
 # fault. Instance ok has what an ordinary roll or a brief burst looks like, and
 # must never fire.
 rule_files: [alerts.yml]
-evaluation_interval: 1m
+evaluation_interval: 15s
 tests:
   - interval: 1m
     input_series:
@@ -80,10 +80,10 @@ tests:
         exp_samples:
           - {labels: '{alertstate="firing",instance="a",peer="b",severity="warning",alertname="SeamgateLinkFlapping"}', value: 1}
 
-  - interval: 1m
+  - interval: 15s
     input_series:
-      - {series: 'seamgate_channels_resuming{instance="a"}', values: 3+0x45}
-      - {series: 'seamgate_channels_resuming{instance="ok"}', values: 0 500 0+0x43}
+      - {series: 'seamgate_channels_resuming{instance="a"}', values: 0 1 1 1 1 0+0x175}
+      - {series: 'seamgate_channels_resuming{instance="ok"}', values: 0 500 0+0x178}
     promql_expr_test:
       - expr: max_over_time(ALERTS{alertstate="firing"}[45m])
         eval_time: 44m
