@@ -17,6 +17,7 @@ import (
 
 	"github.com/seamgate/seamgate/client"
 	"github.com/seamgate/seamgate/internal/testbed"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func TestMain(m *testing.M) {
@@ -155,7 +156,7 @@ func TestCancellationReachesHandlersThroughAFullWindow(t *testing.T) {
 	for range 2000 {
 		results = append(results, callAsync(ctx, c, "svc", make([]byte, 4<<10)))
 	}
-	testbed.Eventually(t, "the channel is at its limit of handlers", func() bool { return running.Load() == 1024 })
+	testwait.Until(t, "the channel is at its limit of handlers", func() bool { return running.Load() == 1024 })
 	cancel()
 	unknown := 0
 	for _, result := range results {
@@ -170,7 +171,7 @@ func TestCancellationReachesHandlersThroughAFullWindow(t *testing.T) {
 	if unknown < 1024 || unknown == len(results) {
 		t.Errorf("%d of %d outcomes are unknown; want those that ran, and not those held back", unknown, len(results))
 	}
-	testbed.Eventually(t, "every handler has returned", func() bool { return running.Load() == 0 })
+	testwait.Until(t, "every handler has returned", func() bool { return running.Load() == 0 })
 }
 
 func TestACallInFlightSurvivesARestartOfBothGateways(t *testing.T) {
@@ -228,7 +229,7 @@ func TestAServiceThatIsReplacedBetweenCallsFailsNone(t *testing.T) {
 		if err = errors.Join(err, service.Close()); err != nil {
 			t.Fatal(err)
 		}
-		testbed.Eventually(t, "the name is free", func() bool { return len(n.Status().Services) == 0 })
+		testwait.Until(t, "the name is free", func() bool { return len(n.Status().Services) == 0 })
 	}
 }
 

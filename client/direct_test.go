@@ -11,6 +11,7 @@ import (
 	"github.com/seamgate/seamgate/client"
 	"github.com/seamgate/seamgate/internal/admin"
 	"github.com/seamgate/seamgate/internal/testbed"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func directEnds(n *testbed.Node) int {
@@ -35,7 +36,7 @@ func TestNeighboursKeepTalkingWhileTheirGatewayIsDown(t *testing.T) {
 		}
 		next++
 	}
-	testbed.Eventually(t, "both channels run on a direct link", func() bool {
+	testwait.Until(t, "both channels run on a direct link", func() bool {
 		exchange()
 		return directEnds(n) == 4
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/seamgate/seamgate/client"
 	"github.com/seamgate/seamgate/internal/testbed"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 // counter is a service that expects messages numbered from zero.
@@ -62,7 +63,7 @@ func TestALostMessageFailsLaterSendsUntilFlushReportsIt(t *testing.T) {
 	n := testbed.Start(t, "a")
 	c, ctx := n.Attach(), testbed.Context(t)
 	var err error
-	testbed.Eventually(t, "the loss is known", func() bool {
+	testwait.Until(t, "the loss is known", func() bool {
 		err = c.Send(ctx, "log", nil)
 		return err != nil
 	})
@@ -99,7 +100,7 @@ func TestAStuckOneWayHandlerStallsItsSenderAndNotCalls(t *testing.T) {
 		}
 		result <- errors.Join(err, c.Flush(ctx))
 	}()
-	testbed.Eventually(t, "messages back up", func() bool { return sent.Load() >= 15 })
+	testwait.Until(t, "messages back up", func() bool { return sent.Load() >= 15 })
 	for range 100 {
 		if _, err := c.Call(ctx, "svc", nil); err != nil {
 			t.Fatal(err)
@@ -149,7 +150,7 @@ func TestFlushDoesNotSayNotDeliveredOnceAnyMessageHasRun(t *testing.T) {
 	if err := c.Send(ctx, "log", numbered(1, 0)); err != nil {
 		t.Fatal(err)
 	}
-	testbed.Eventually(t, "the message has run", func() bool { return log.next.Load() == 2 })
+	testwait.Until(t, "the message has run", func() bool { return log.next.Load() == 2 })
 	if err := errors.Join(service.Close(), c.Send(ctx, "log", numbered(2, 0))); err != nil {
 		t.Fatal(err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/seamgate/seamgate/client"
 	"github.com/seamgate/seamgate/internal/testbed"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 // onReader reports whether a link's reader is the calling goroutine.
@@ -140,7 +141,7 @@ func TestAServiceAtItsLimitOfHandlersLeavesWorkersForAnother(t *testing.T) {
 		}
 		caller.Start(ctx, &calls[i], "stuck@b", nil, nil)
 	}
-	testbed.Eventually(t, "the limit is reached", func() bool { return entered.Load() >= client.MaxRunning })
+	testwait.Until(t, "the limit is reached", func() bool { return entered.Load() >= client.MaxRunning })
 	wantNoError(t, callAsync(ctx, caller, "echo@b", nil))
 	if got := entered.Load(); got != client.MaxRunning {
 		t.Errorf("%d handlers run at once", got)

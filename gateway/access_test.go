@@ -15,6 +15,7 @@ import (
 	"github.com/seamgate/seamgate/gateway"
 	"github.com/seamgate/seamgate/internal/keyring"
 	"github.com/seamgate/seamgate/internal/testbed"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func reconfigure(t *testing.T, n *testbed.Node, change func(*gateway.Config)) {
@@ -50,7 +51,7 @@ func TestALimitedServiceIsReachedOnlyFromItsOwnNodeAndThoseNamed(t *testing.T) {
 	patient := func(cfg *gateway.Config) { cfg.ResumeWindow = time.Hour }
 	a, b := testbed.Pair(t, limiting("vault", "b"), patient)
 	c := testbed.Start(t, "c", testbed.Join(a), patient)
-	testbed.Eventually(t, "c knows a", func() bool { return c.Member("a").Node != "" })
+	testwait.Until(t, "c knows a", func() bool { return c.Member("a").Node != "" })
 	a.Serve("vault", testbed.Echo)
 	a.Serve("open", testbed.Echo)
 	fromB, fromC := b.Attach(), c.Attach()
@@ -124,13 +125,13 @@ func TestAReleaseFenceDropsLinksAndItsRemovalClearsBothEnds(t *testing.T) {
 	wantAnswered(t, b.Attach(), "echo@a")
 
 	reconfigure(t, a, func(cfg *gateway.Config) { cfg.PeerReleases = ">= 999" })
-	testbed.Eventually(t, "both nodes name the fence", func() bool {
+	testwait.Until(t, "both nodes name the fence", func() bool {
 		return strings.Contains(a.Member("b").Problem, ">= 999") && strings.Contains(b.Member("a").Problem, ">= 999")
 	})
 	wantTurnedDown(t, b.Attach(), "echo@a", "--peer-releases")
 
 	reconfigure(t, a, func(cfg *gateway.Config) { cfg.PeerReleases = "" })
-	testbed.Eventually(t, "neither has a problem", func() bool { return a.Member("b").Problem+b.Member("a").Problem == "" })
+	testwait.Until(t, "neither has a problem", func() bool { return a.Member("b").Problem+b.Member("a").Problem == "" })
 	wantAnswered(t, b.Attach(), "echo@a")
 }
 
@@ -145,7 +146,7 @@ func TestRequiredEncryptionTurnsRCOffAndNeedsAKey(t *testing.T) {
 	})
 	b.Serve("echo", testbed.Echo)
 	wantAnswered(t, a.Attach(), "echo@b")
-	testbed.Eventually(t, "the link is encrypted, and says why it is not RC", func() bool {
+	testwait.Until(t, "the link is encrypted, and says why it is not RC", func() bool {
 		l := a.Link("b")
 		return l.Encrypted && strings.Contains(l.Reason, "rc: it does not encrypt, and --require-encryption is set")
 	})

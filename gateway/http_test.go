@@ -17,6 +17,7 @@ import (
 	"github.com/seamgate/seamgate/gateway"
 	"github.com/seamgate/seamgate/internal/rundir"
 	"github.com/seamgate/seamgate/internal/testbed"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func withHTTP(cfg *gateway.Config) { cfg.HTTP = "127.0.0.1:0" }
@@ -71,7 +72,7 @@ func TestReadinessIgnoresPeersAndFollowsADrain(t *testing.T) {
 	seed.Stop()
 	n := testbed.Start(t, "a", withHTTP, testbed.Join(seed))
 	address := n.Status().HTTP
-	testbed.Eventually(t, "the seed is seen to fail", func() bool { return scrape(t, n)["seeds_failing"] == 1 })
+	testwait.Until(t, "the seed is seen to fail", func() bool { return scrape(t, n)["seeds_failing"] == 1 })
 	wantHTTP(t, address, http.MethodGet, "/readyz", http.StatusOK)
 
 	n.Drain(true)
@@ -121,7 +122,7 @@ func TestCountersKeepRisingWhenALinkIsReplaced(t *testing.T) {
 			t.Fatalf("in round %v: %v", round, s)
 		}
 		b.Stop()
-		testbed.Eventually(t, "b is seen to have gone", func() bool {
+		testwait.Until(t, "b is seen to have gone", func() bool {
 			s := look()
 			return s[`peer_linked{peer="b"}`] == 0 && s[`members{problem="false",state="alive"}`] == 1
 		})
@@ -137,7 +138,7 @@ func TestRefusalsAreCountedByCause(t *testing.T) {
 	if _, err := a.Attach().Call(testbed.Context(t), "echo", nil); err == nil {
 		t.Fatal("a draining gateway took a call")
 	}
-	testbed.Eventually(t, "both refusals are counted", func() bool {
+	testwait.Until(t, "both refusals are counted", func() bool {
 		s := scrape(t, a)
 		return s[`handshake_refusals_total{cause="cluster"}`] > 0 && s[`channel_refusals_total{reason="route"}`] > 0
 	})
@@ -203,7 +204,7 @@ func TestNoProbeFailsDuringTakeovers(t *testing.T) {
 	for range 5 {
 		before := answered.Load()
 		takeOver(t, n)
-		testbed.Eventually(t, "a probe is answered", func() bool { return answered.Load() > before || len(result) > 0 })
+		testwait.Until(t, "a probe is answered", func() bool { return answered.Load() > before || len(result) > 0 })
 	}
 	stop.Store(true)
 	if err := testbed.Receive(t, result); err != nil {
@@ -223,7 +224,7 @@ func TestATakeoverCanMoveDropAndAddTheHTTPPort(t *testing.T) {
 	wantHTTP(t, first, http.MethodGet, "/readyz", http.StatusOK)
 
 	n.Config.HTTP = "127.0.0.2:0"
-	testbed.Eventually(t, "the failed takeover is over", func() bool { return n.Logs.FilterMessageSnippet("did not happen").Len() > 0 })
+	testwait.Until(t, "the failed takeover is over", func() bool { return n.Logs.FilterMessageSnippet("did not happen").Len() > 0 })
 	takeOver(t, n)
 	second := n.Status().HTTP
 	wantHTTP(t, second, http.MethodGet, "/readyz", http.StatusOK)

@@ -14,6 +14,7 @@ import (
 	"github.com/seamgate/seamgate/gateway"
 	"github.com/seamgate/seamgate/internal/admin"
 	"github.com/seamgate/seamgate/internal/testbed"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func TestAChannelPastTheLimitIsRefusedByName(t *testing.T) {
@@ -21,7 +22,7 @@ func TestAChannelPastTheLimitIsRefusedByName(t *testing.T) {
 	a, b := testbed.Pair(t)
 	a.Config.MemoryBytes = 4 << 20
 	a.Restart()
-	testbed.Eventually(t, "a knows b", func() bool { return a.Member("b").State == admin.Alive })
+	testwait.Until(t, "a knows b", func() bool { return a.Member("b").State == admin.Alive })
 	if _, err := b.Attach().Listen("sink"); err != nil {
 		t.Fatal(err)
 	}

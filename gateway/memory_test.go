@@ -9,6 +9,7 @@ import (
 	"github.com/seamgate/seamgate/fabric"
 	"github.com/seamgate/seamgate/gateway"
 	"github.com/seamgate/seamgate/internal/testbed"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func overTCPWithMemory(memoryBytes int64) func(*gateway.Config) {
@@ -58,7 +59,7 @@ func TestAllClientsThatFittedFitAgainWhenTheyReturnAtOnce(t *testing.T) {
 	n := testbed.Start(t, "a", overTCPWithMemory(64<<20))
 	clients := fillWithClients(t, n)
 	n.Restart()
-	testbed.Eventually(t, "all clients have attached again", func() bool { return len(n.Status().Clients) == len(clients) })
+	testwait.Until(t, "all clients have attached again", func() bool { return len(n.Status().Clients) == len(clients) })
 }
 
 func TestTheHeapLimitFallsByWhatLinksMapAndRisesAgain(t *testing.T) {

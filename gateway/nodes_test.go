@@ -8,6 +8,7 @@ import (
 
 	"github.com/seamgate/seamgate/internal/admin"
 	"github.com/seamgate/seamgate/internal/testbed"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func TestPingMakesTheLinkAndNeedsNoService(t *testing.T) {
@@ -33,12 +34,12 @@ func TestOnlyANodeThatIsGoneCanBeForgotten(t *testing.T) {
 		t.Fatalf("a live node: %v", err)
 	}
 	b.Stop()
-	testbed.Eventually(t, "b is gone", func() bool { return a.Member("b").State != admin.Alive })
+	testwait.Until(t, "b is gone", func() bool { return a.Member("b").State != admin.Alive })
 	if err := remote.Forget(ctx, "b"); err != nil || a.Member("b").Node != "" {
 		t.Fatalf("b is listed as %+v, error %v", a.Member("b"), err)
 	}
 	b.Restart()
-	testbed.Eventually(t, "b has joined again", func() bool { return a.Member("b").State == admin.Alive })
+	testwait.Until(t, "b has joined again", func() bool { return a.Member("b").State == admin.Alive })
 }
 
 func TestANodeIsNotSettledWhileAChannelWaitsToResume(t *testing.T) {
@@ -57,14 +58,14 @@ func TestANodeIsNotSettledWhileAChannelWaitsToResume(t *testing.T) {
 	}()
 	testbed.Receive(t, entered)
 	b.Stop()
-	testbed.Eventually(t, "status says what the channel waits on", func() bool {
+	testwait.Until(t, "status says what the channel waits on", func() bool {
 		s := a.StatusWithChannels()
 		return gate.Check(s) != nil && slices.ContainsFunc(s.Channels, func(c admin.Channel) bool {
 			return c.Target == "svc@b" && strings.HasPrefix(c.WaitsOn, "a new path")
 		})
 	})
 	b.Restart()
-	testbed.Eventually(t, "a is settled", func() bool { return gate.Check(a.Status()) == nil })
+	testwait.Until(t, "a is settled", func() bool { return gate.Check(a.Status()) == nil })
 	close(release)
 	if err := testbed.Receive(t, result); err != nil {
 		t.Error(err)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func TestJoinedClosesAfterTheSeedsMembersAreReported(t *testing.T) {
@@ -67,7 +68,7 @@ func updateAndAwait(t *testing.T, from, to *node, release string) {
 	if err := from.Update(changed); err != nil {
 		t.Fatal(err)
 	}
-	eventually(t, "the update arrives", func() bool { return reflect.DeepEqual(to.latest(from), Event{changed, Alive}) })
+	testwait.Until(t, "the update arrives", func() bool { return reflect.DeepEqual(to.latest(from), Event{changed, Alive}) })
 }
 
 func TestTheLongestNamesAndALongPathFitAPacket(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 const (
@@ -27,17 +28,6 @@ const (
 func TestMain(m *testing.M) {
 	// memberlist cannot interrupt a probe: one ends by itself, soon after Stop.
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
-}
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	poll := time.NewTicker(time.Millisecond)
-	defer poll.Stop()
-	for deadline := time.Now().Add(patience); !holds(); <-poll.C {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
 }
 
 func must[T any](value T, err error) T {
@@ -191,7 +181,7 @@ func (n *node) latest(of *node) Event {
 
 func (n *node) await(t testing.TB, of *node, state State) {
 	t.Helper()
-	eventually(t, n.member.Node+" sees "+of.member.Node+" "+string(state), func() bool { return n.latest(of).State == state })
+	testwait.Until(t, n.member.Node+" sees "+of.member.Node+" "+string(state), func() bool { return n.latest(of).State == state })
 }
 
 func (n *node) awaitJoined(t testing.TB) {
@@ -211,7 +201,7 @@ func (n *node) isSeeking(name string) bool {
 
 func (n *node) awaitIntroductions(t testing.TB) {
 	t.Helper()
-	eventually(t, "the introductions are over", n.pending.isIdle)
+	testwait.Until(t, "the introductions are over", n.pending.isIdle)
 }
 
 // converge waits until all see each other alive, and no introduction is left to

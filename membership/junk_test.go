@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 const pushPullMessage = 6
@@ -144,10 +145,10 @@ func TestStalledStreamsAreBoundedAndKeepNobodyOut(t *testing.T) {
 		}()
 		must(ours.Write(slices.Concat(labelFor("test"), streamHeader(100), []byte{sealVersion})))
 	}
-	eventually(t, "the oldest are closed", func() bool { return ended.Load() == extra })
+	testwait.Until(t, "the oldest are closed", func() bool { return ended.Load() == extra })
 	converge(t, a, boot(t, "b", seededBy(a.port.address)))
 	a.Stop()
-	eventually(t, "Stop closes the rest", func() bool { return ended.Load() == room+extra })
+	testwait.Until(t, "Stop closes the rest", func() bool { return ended.Load() == room+extra })
 }
 
 func TestASilentStreamIsClosed(t *testing.T) {

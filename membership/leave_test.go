@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func (n *node) states(of *node) (states []State) {
@@ -22,7 +24,7 @@ func TestEveryMemberReportsALeaverAsLeft(t *testing.T) {
 	}
 	leaver, rest := nodes[0], nodes[1:]
 	leaver.Leave()
-	eventually(t, "memberlist's own notice has reached the witnesses", func() bool {
+	testwait.Until(t, "memberlist's own notice has reached the witnesses", func() bool {
 		probing := slices.DeleteFunc(slices.Clone(rest), func(n *node) bool { return n.list.NumMembers() == len(rest) })
 		return len(probing) <= len(rest)-leaveWitnesses
 	})
@@ -42,7 +44,7 @@ func TestLeaveDoesNotWaitForASilentMember(t *testing.T) {
 	b.port.handover.Lock()
 	defer b.port.handover.Unlock()
 	a.Leave()
-	eventually(t, "the goodbye has reached the silent port", func() bool { return b.port.accepted.Load() > before })
+	testwait.Until(t, "the goodbye has reached the silent port", func() bool { return b.port.accepted.Load() > before })
 	if got := b.latest(a).State; got != Alive {
 		t.Errorf("b was to be silent, but reported %s", got)
 	}

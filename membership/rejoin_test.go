@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"testing"
 	"time"
+
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func TestANodeThatLeftIsFoundWhenItRestartsWithNoSeeds(t *testing.T) {
@@ -14,7 +16,7 @@ func TestANodeThatLeftIsFoundWhenItRestartsWithNoSeeds(t *testing.T) {
 	b.Leave()
 	a.await(t, b, Left)
 	before := b.port.accepted.Load()
-	eventually(t, "a has tried in vain", func() bool { return b.port.accepted.Load() >= before+3 })
+	testwait.Until(t, "a has tried in vain", func() bool { return b.port.accepted.Load() >= before+3 })
 	converge(t, a, b.port.boot(t, "b"))
 	if a.isSeeking("b") {
 		t.Error("a still seeks b")
@@ -41,8 +43,8 @@ func TestAFailedProbeJoinsTheAddressBeforeTheVerdict(t *testing.T) {
 		c.Packets = newPort(t).packets
 		tune.cut = func(netip.AddrPort) bool { return true }
 	})
-	eventually(t, "a finds the new boot", func() bool { return len(a.history(next)) > 0 })
-	eventually(t, "the old boot is gone", func() bool { return a.latest(b).State != Alive })
+	testwait.Until(t, "a finds the new boot", func() bool { return len(a.history(next)) > 0 })
+	testwait.Until(t, "the old boot is gone", func() bool { return a.latest(b).State != Alive })
 	if got := a.latest(b).State; got != Left {
 		t.Errorf("the old boot was %s before the new one was found", got)
 	}
@@ -63,7 +65,7 @@ func TestAPartitionHeals(t *testing.T) {
 			if remember != never {
 				// memberlist's list has no reader for the dead, but its size shows in an exchange.
 				for _, n := range []*node{a, b} {
-					eventually(t, "memberlist forgets", func() bool { return recordsSentBy(t, n) == 1 })
+					testwait.Until(t, "memberlist forgets", func() bool { return recordsSentBy(t, n) == 1 })
 				}
 			}
 			a.awaitIntroductions(t)
@@ -100,7 +102,7 @@ func TestForgetEndsTheSearch(t *testing.T) {
 	a.await(t, c, Left)
 	a.Forget("b")
 	forgotten, sought := b.port.accepted.Load(), c.port.accepted.Load()
-	eventually(t, "c has been tried ten times", func() bool { return c.port.accepted.Load() >= sought+10 })
+	testwait.Until(t, "c has been tried ten times", func() bool { return c.port.accepted.Load() >= sought+10 })
 	if tries := b.port.accepted.Load() - forgotten; tries > 2 { // two may have been under way
 		t.Errorf("b was tried %d times after Forget", tries)
 	}

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func screenedBy(screen func(context.Context, string) error) option {
@@ -19,7 +21,7 @@ func screenedBy(screen func(context.Context, string) error) option {
 
 func (n *node) awaitSeeds(t *testing.T, want ...SeedStatus) {
 	t.Helper()
-	eventually(t, fmt.Sprintf("the seeds are %+v", want), func() bool { return slices.Equal(n.Seeds(), want) })
+	testwait.Until(t, fmt.Sprintf("the seeds are %+v", want), func() bool { return slices.Equal(n.Seeds(), want) })
 }
 
 func TestASeedIsJoinedWhenItStartsLateAndWhenItRestarts(t *testing.T) {
@@ -36,7 +38,7 @@ func TestASeedIsJoinedWhenItStartsLateAndWhenItRestarts(t *testing.T) {
 		a.Leave()
 		b.await(t, a, Left)
 		b.Forget("a") // leaves it to the seed
-		eventually(t, "the seed is missing", func() bool { return !b.Seeds()[0].Joined })
+		testwait.Until(t, "the seed is missing", func() bool { return !b.Seeds()[0].Joined })
 	}
 }
 
@@ -46,7 +48,7 @@ func TestASilentSeedDoesNotHoldUpTheOthers(t *testing.T) {
 	defer silent.handover.Unlock()
 	b := boot(t, "b", seededBy(silent.address, a.port.address))
 	converge(t, a, b)
-	eventually(t, "the silent seed is tried", func() bool { return silent.accepted.Load() > 0 })
+	testwait.Until(t, "the silent seed is tried", func() bool { return silent.accepted.Load() > 0 })
 	b.Stop()
 	b.awaitJoined(t)
 }
@@ -111,7 +113,7 @@ func TestARefusedSeedIsNotJoinedLoggedOnceAndTriedAgain(t *testing.T) {
 		}
 		return fmt.Errorf("read tcp 127.0.0.1:%d->%s: another key", screened.Add(1), address)
 	}))
-	eventually(t, "the seed has been refused five times", func() bool { return screened.Load() >= 5 })
+	testwait.Until(t, "the seed has been refused five times", func() bool { return screened.Load() >= 5 })
 	if status := b.Seeds()[0]; status.Joined || !strings.Contains(status.Problem, "another key") {
 		t.Errorf("status %+v", status)
 	}
@@ -138,7 +140,7 @@ func TestAStrangerNeverBecomesAMemberAndIsToldWhy(t *testing.T) {
 			if status := b.Seeds()[0]; status.Joined || !strings.Contains(status.Problem, test.want) {
 				t.Errorf("status %+v", status)
 			}
-			eventually(t, "a logs the refusal", func() bool { return a.logs.Len() > 0 })
+			testwait.Until(t, "a logs the refusal", func() bool { return a.logs.Len() > 0 })
 			if a.list.NumMembers() != 1 || b.list.NumMembers() != 1 {
 				t.Error("they joined")
 			}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/seamgate/seamgate/internal/admin"
 	"github.com/seamgate/seamgate/internal/testbed"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func TestShellsAreOfferedNamesAndValues(t *testing.T) {
@@ -13,9 +14,9 @@ func TestShellsAreOfferedNamesAndValues(t *testing.T) {
 	a.Serve("echo", testbed.Echo)
 	a.Serve("blocks", testbed.Echo)
 	old := testbed.Start(t, "old", testbed.Join(a))
-	testbed.Eventually(t, "old has joined", func() bool { return a.Member("old").State == admin.Alive })
+	testwait.Until(t, "old has joined", func() bool { return a.Member("old").State == admin.Alive })
 	old.Stop()
-	testbed.Eventually(t, "old is gone", func() bool { return a.Member("old").State != admin.Alive })
+	testwait.Until(t, "old is gone", func() bool { return a.Member("old").State != admin.Alive })
 
 	// The last word is cobra's directive: 4 forbids files, 0 allows them, 16 asks for directories.
 	for line, want := range map[string]string{

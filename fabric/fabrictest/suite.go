@@ -3,11 +3,11 @@ package fabrictest
 import (
 	"os"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 
 	"github.com/seamgate/seamgate/fabric"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 // Run checks the contract of fabric.Link. Each call of connect returns the two
@@ -47,7 +47,7 @@ func Run(t *testing.T, connect func(t *testing.T) (a, b fabric.Link)) {
 	run(t, "CloseIsSafeInTheMiddleOfTraffic", closeIsSafeInTheMiddleOfTraffic)
 
 	t.Run("NoGoroutineOrDescriptorOutlivesItsLink", func(t *testing.T) {
-		Eventually(t, "descriptors are closed", func() bool { return Descriptors(t) <= descriptors })
+		testwait.Until(t, "descriptors are closed", func() bool { return Descriptors(t) <= descriptors })
 		goleak.VerifyNone(t, goroutines)
 	})
 }
@@ -60,16 +60,4 @@ func Descriptors(tb testing.TB) int {
 		tb.Fatal(err)
 	}
 	return len(entries)
-}
-
-// Eventually waits until the condition holds, and fails the test if it never does.
-func Eventually(tb testing.TB, what string, holds func() bool) {
-	tb.Helper()
-	tick := time.NewTicker(time.Millisecond)
-	defer tick.Stop()
-	for deadline := time.Now().Add(patience); !holds(); <-tick.C {
-		if time.Now().After(deadline) {
-			tb.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }

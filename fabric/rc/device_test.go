@@ -10,6 +10,7 @@ import (
 
 	"github.com/seamgate/seamgate/fabric"
 	"github.com/seamgate/seamgate/fabric/fabrictest"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 // The tests behind the tag lab need an RDMA device, and connect through its own
@@ -47,7 +48,7 @@ func open(tb testing.TB, config Config) *Fabric {
 
 func awaitLinks(tb testing.TB, f *Fabric, count int) {
 	tb.Helper()
-	fabrictest.Eventually(tb, "links are taken apart", func() bool { return f.Counters().Links == count })
+	testwait.Until(tb, "links are taken apart", func() bool { return f.Counters().Links == count })
 }
 
 func connect(tb testing.TB, from, to *Fabric) (dialled, accepted fabric.Link) {

@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/seamgate/seamgate/fabric/fabrictest"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func TestOneMessageBeyondTheWindowFailsTheLinkAsRNR(t *testing.T) {
@@ -34,9 +35,9 @@ func TestAFailedSendIsReportedThoughNoReceiveWasPosted(t *testing.T) {
 	a, b := connect(t, from, to)
 	defer drop(a, b)
 	must(t, push(b, 6, 100))
-	fabrictest.Eventually(t, "every receive is used", func() bool { return !b.(*link).collectSends() })
+	testwait.Until(t, "every receive is used", func() bool { return !b.(*link).collectSends() })
 	must(t, push(a, 7, 100))
-	fabrictest.Eventually(t, "the retry has failed", func() bool { return bytes.Contains(resources(t, "qp"), []byte("state ERR")) })
+	testwait.Until(t, "the retry has failed", func() bool { return bytes.Contains(resources(t, "qp"), []byte("state ERR")) })
 	if count, err := drain(a); count != 6 || !errors.Is(err, statusRNRExceeded) {
 		t.Errorf("got %d messages and %v", count, err)
 	}
@@ -50,7 +51,7 @@ func TestAnOverrunCompletionQueueIsCountedAndEndsTheLink(t *testing.T) {
 	a, b := connect(t, from, to)
 	defer drop(a, b)
 	_ = push(a, 64, 100) // the link may end first
-	fabrictest.Eventually(t, "the overrun is counted", func() bool { return to.Counters().CQErrors > 0 })
+	testwait.Until(t, "the overrun is counted", func() bool { return to.Counters().CQErrors > 0 })
 	_, err := drain(b)
 	wantError(t, err, "CQ error")
 }
@@ -107,7 +108,7 @@ func TestClosingAFabricEndsItsLinksAndItsListener(t *testing.T) {
 		t.Errorf("Accept gives %v", err)
 	}
 	drop(a, b)
-	fabrictest.Eventually(t, "nothing listens", func() bool {
+	testwait.Until(t, "nothing listens", func() bool {
 		_, err := from.Dial(patient(t), to.Address())
 		return errors.Is(err, syscall.ECONNREFUSED)
 	})

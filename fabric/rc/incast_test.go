@@ -11,8 +11,8 @@ import (
 
 	"github.com/seamgate/seamgate/compat"
 	"github.com/seamgate/seamgate/fabric"
-	"github.com/seamgate/seamgate/fabric/fabrictest"
 	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/testwait"
 	"github.com/seamgate/seamgate/negotiate"
 )
 
@@ -153,7 +153,7 @@ func flood(t *testing.T, version compat.Version, links, backBytes int) {
 	failures := make(chan error, 2*links)
 	await := func(what string, flooders []*flooder, holds func(*flooder) bool) {
 		for _, f := range flooders {
-			fabrictest.Eventually(t, what, func() bool { return len(failures) > 0 || holds(f) })
+			testwait.Until(t, what, func() bool { return len(failures) > 0 || holds(f) })
 		}
 	}
 	start := func(flooders []*flooder) {

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/seamgate/seamgate/fabric"
-	"github.com/seamgate/seamgate/fabric/fabrictest"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func testPair(tb testing.TB, opts Options) (client, server *link) {
@@ -97,7 +97,7 @@ func TestEverySleepIsWokenAndRingsDoNotPileUp(t *testing.T) {
 			server.Release()
 			woken <- err
 		}()
-		fabrictest.Eventually(t, "the reader sleeps", func() bool { return client.out.readerAsleep.Load() == 1 })
+		testwait.Until(t, "the reader sleeps", func() bool { return client.out.readerAsleep.Load() == 1 })
 		send(t, client, []byte("wake"))
 		must(t, <-woken)
 		if n := unreadRings(t, server.dataBell); n > drainEvery+1 {
@@ -111,7 +111,7 @@ func TestASleepingWriterIsWokenByRelease(t *testing.T) {
 	fill(client)
 	woken := make(chan error)
 	go func() { woken <- client.WaitWritable() }()
-	fabrictest.Eventually(t, "the writer sleeps", func() bool { return server.in.writerAsleep.Load() == 1 })
+	testwait.Until(t, "the writer sleeps", func() bool { return server.in.writerAsleep.Load() == 1 })
 	_, err := server.Recv(make([][]byte, 2))
 	must(t, err)
 	server.Release()

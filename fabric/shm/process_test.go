@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/seamgate/seamgate/fabric"
-	"github.com/seamgate/seamgate/fabric/fabrictest"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 // roleVariable turns the test binary into the peer of a link on descriptor 3.
@@ -111,7 +111,7 @@ func TestAKilledPeerIsReportedToBothWaiters(t *testing.T) {
 		_, err := l.Recv(make([][]byte, 1))
 		waiters <- err
 	}()
-	fabrictest.Eventually(t, "both sleep", func() bool {
+	testwait.Until(t, "both sleep", func() bool {
 		return l.(*link).in.readerAsleep.Load()&l.(*link).out.writerAsleep.Load() == 1
 	})
 	kill(t, victim)
@@ -127,7 +127,7 @@ func TestWhatAKilledPeerFlushedIsStillDelivered(t *testing.T) {
 	l, victim, err := spawn("victim", Options{})
 	must(t, err)
 	defer l.Free()
-	fabrictest.Eventually(t, "the victim has flushed", l.(*link).in.ready)
+	testwait.Until(t, "the victim has flushed", l.(*link).in.ready)
 	kill(t, victim)
 	<-l.(*link).ended
 	expect(t, l, []byte("last words"))

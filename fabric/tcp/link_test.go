@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/seamgate/seamgate/fabric"
-	"github.com/seamgate/seamgate/fabric/fabrictest"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func closeLater(t *testing.T, links ...fabric.Link) {
@@ -22,7 +22,7 @@ func closeLater(t *testing.T, links ...fabric.Link) {
 }
 
 func awaitNoLingering(t *testing.T) {
-	fabrictest.Eventually(t, "no socket lingers", func() bool { return lingering.Load() == 0 })
+	testwait.Until(t, "no socket lingers", func() bool { return lingering.Load() == 0 })
 }
 
 // rawPair returns a link, and the bare connection at its other end.
@@ -142,7 +142,7 @@ func TestLingeringIsBoundedInTimeAndNumber(t *testing.T) {
 func TestAFailedSendIsReportedByBothWaiters(t *testing.T) {
 	l, raw := rawPair(t)
 	must(t, errors.Join(raw.SetLinger(0), raw.Close()))
-	fabrictest.Eventually(t, "a send fails", func() bool {
+	testwait.Until(t, "a send fails", func() bool {
 		l.Commit(len(l.Reserve(1)))
 		return !l.Flush()
 	})

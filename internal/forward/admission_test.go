@@ -12,6 +12,7 @@ import (
 
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func wantText(t *testing.T, got string, parts ...string) {
@@ -51,9 +52,9 @@ func TestFullUnixBacklogIsWaitedOut(t *testing.T) {
 	p := newPair(t, Unix)
 	shrinkBacklog(t, p.backend)
 	p.dial()
-	eventually(t, "the backlog is full", some(p.far, func(s *socket) bool { return s.state == carrying }))
+	testwait.Until(t, "the backlog is full", some(p.far, func(s *socket) bool { return s.state == carrying }))
 	second := p.dial()
-	eventually(t, "a dial waits", some(p.far, func(s *socket) bool { return s.state == dialling && s.fd == noFD }))
+	testwait.Until(t, "a dial waits", some(p.far, func(s *socket) bool { return s.state == dialling && s.fd == noFD }))
 	p.accept()
 	say(t, second, p.accept(), "through")
 }
@@ -118,7 +119,7 @@ func TestConnectionsWaitOutALackOfDescriptors(t *testing.T) {
 	must(t, err)
 	client := p.keep(conn, dialErr)
 
-	eventually(t, "accept fails, and the listener rests", func() bool {
+	testwait.Until(t, "accept fails, and the listener rests", func() bool {
 		p.near.endpoint.Lock()
 		defer p.near.endpoint.Unlock()
 		l := p.near.listeners[0]

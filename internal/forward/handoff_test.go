@@ -12,6 +12,7 @@ import (
 
 	"github.com/seamgate/seamgate/internal/handover"
 	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func handoverPipe(t *testing.T) (ends [2]handover.Conn) {
@@ -87,7 +88,7 @@ func TestBusyStreamsSurviveTakeoversAndFailedOnes(t *testing.T) {
 			rounds++
 			// No path is cut here, so a thaw has to mend its own gaps.
 			goal := p.wire.budgetBytes.Load() - random.Int64N(512<<10)
-			eventually(t, "the streams move on", func() bool {
+			testwait.Until(t, "the streams move on", func() bool {
 				select {
 				case <-done:
 					return true
@@ -116,7 +117,7 @@ func TestIdleHalfClosedAndBlockedStreamsSurviveTakeover(t *testing.T) {
 		data := noise(1, 16<<20)
 		var sender sync.WaitGroup
 		sender.Go(func() { sendAll(t, fullClient, data) })
-		eventually(t, "a window fills", some(p.far, func(s *socket) bool { return s.blocked }))
+		testwait.Until(t, "a window fills", some(p.far, func(s *socket) bool { return s.blocked }))
 
 		p.replace(&p.near, &p.far)
 
@@ -137,10 +138,10 @@ func TestConnectingStreamsSurviveTakeover(t *testing.T) {
 	onBothNetworks(t, func(t *testing.T, p *pair) {
 		shrinkBacklog(t, p.backend)
 		p.dial()
-		eventually(t, "the backlog is full", some(p.far, func(s *socket) bool { return s.state == carrying }))
+		testwait.Until(t, "the backlog is full", some(p.far, func(s *socket) bool { return s.state == carrying }))
 		client := p.dial()
 		sendAll(t, client, []byte("early"))
-		eventually(t, "a dial waits", some(p.far, func(s *socket) bool { return s.state == dialling }))
+		testwait.Until(t, "a dial waits", some(p.far, func(s *socket) bool { return s.state == dialling }))
 		p.replace(&p.near, &p.far)
 		p.accept()
 		wantRest(t, p.accept(), []byte("early"))
@@ -156,10 +157,10 @@ func TestTailOfAFinishedChannelSurvivesTakeover(t *testing.T) {
 		_, err := server.Write(chunk)
 		must(t, err)
 		sent = append(sent, chunk...)
-		eventually(t, "the chunk arrives", some(p.near, func(s *socket) bool { return s.conn.ReceivedBytes() > uint64(len(sent)) }))
+		testwait.Until(t, "the chunk arrives", some(p.near, func(s *socket) bool { return s.conn.ReceivedBytes() > uint64(len(sent)) }))
 	}
 	must(t, server.CloseWrite())
-	eventually(t, "the channel finishes first", some(p.near, func(s *socket) bool { return s.state == finishing }))
+	testwait.Until(t, "the channel finishes first", some(p.near, func(s *socket) bool { return s.state == finishing }))
 	p.replace(&p.near)
 	wantRest(t, client, sent)
 	p.wantIdle()
@@ -169,7 +170,7 @@ func TestOpenThatAFreezeSwallowedIsAskedForAgain(t *testing.T) {
 	p := newPair(t, TCP)
 	p.far.Freeze()
 	client := p.dial()
-	eventually(t, "the open is on the wire", func() bool { return p.wire.budgetBytes.Load() < endless })
+	testwait.Until(t, "the open is on the wire", func() bool { return p.wire.budgetBytes.Load() < endless })
 	p.far.Thaw()
 	say(t, client, p.accept(), "hello")
 }

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 // The lock is free between a frame that makes room and the end of its batch.
@@ -14,7 +16,7 @@ func TestAHangUpThatComesJustAsRoomReturnsDoesNotHideTheEnd(t *testing.T) {
 		wantRest(t, server, nil)
 		p.cut()
 		sendAll(t, server, []byte("tail"))
-		eventually(t, "the server is no longer read", some(p.far, func(s *socket) bool { return s.paused }))
+		testwait.Until(t, "the server is no longer read", some(p.far, func(s *socket) bool { return s.paused }))
 
 		p.wire = &wire{ends: [2]*Forwarder{p.near, p.far}, stop: make(chan struct{})}
 		ports := [2]*testPort{{}, {}}
@@ -23,7 +25,7 @@ func TestAHangUpThatComesJustAsRoomReturnsDoesNotHideTheEnd(t *testing.T) {
 			p.wire.attachments[i] = f.endpoint.Attach(ports[i])
 			f.endpoint.Unlock()
 		}
-		eventually(t, "the near end asks to resume", some(p.near, func(*socket) bool { return len(ports[0].frames) > 0 }))
+		testwait.Until(t, "the near end asks to resume", some(p.near, func(*socket) bool { return len(ports[0].frames) > 0 }))
 		p.wire.attachments[1].Frame(&ports[0].frames[0])
 		if !some(p.far, func(s *socket) bool { s.ready(unix.EPOLLHUP); return s.conn.KeptBytes() == len("tail") })() {
 			t.Fatal("the hang-up did not have the tail read")

@@ -19,6 +19,7 @@ import (
 	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/link"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 const patience = 30 * time.Second
@@ -220,7 +221,7 @@ func (p *pair) wantRefusal() {
 
 func (p *pair) wantIdle() {
 	p.t.Helper()
-	eventually(p.t, "both forwarders hold nothing", func() bool {
+	testwait.Until(p.t, "both forwarders hold nothing", func() bool {
 		a, b := p.near.Status(), p.far.Status()
 		return a.Open+b.Open+a.MemoryBytes+b.MemoryBytes == 0
 	})
@@ -279,17 +280,6 @@ func some(f *Forwarder, test func(*socket) bool) func() bool {
 			}
 		}
 		return false
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	poll := time.NewTicker(time.Millisecond)
-	defer poll.Stop()
-	for limit := time.Now().Add(patience); !holds(); <-poll.C {
-		if time.Now().After(limit) {
-			t.Fatalf("never happened: %s", what)
-		}
 	}
 }
 

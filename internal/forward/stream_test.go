@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/seamgate/seamgate/internal/channel"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func TestHalfCloseLeavesTheOtherDirectionOpen(t *testing.T) {
@@ -73,8 +74,8 @@ func TestStalledReaderStallsOnlyItsOwnSender(t *testing.T) {
 		data := noise(1, 32<<20)
 		var sender sync.WaitGroup
 		sender.Go(func() { sendAll(t, client, data) })
-		eventually(t, "the server's socket is full", some(p.far, func(s *socket) bool { return s.blocked }))
-		eventually(t, "the client is no longer read", some(p.near, func(s *socket) bool { return s.paused }))
+		testwait.Until(t, "the server's socket is full", some(p.far, func(s *socket) bool { return s.blocked }))
+		testwait.Until(t, "the client is no longer read", some(p.near, func(s *socket) bool { return s.paused }))
 		p.connect()
 		if some(p.near, func(s *socket) bool { return s.conn.KeptBytes() > p.near.memory.UsedBytes() })() {
 			t.Error("the forwarder keeps more than it has reserved")
@@ -106,13 +107,13 @@ func TestTailOfAClosedChannelReachesAClientThatStillWrites(t *testing.T) {
 	client, server := p.connect()
 	tail := noise(1, 400<<10)
 	sendAll(t, server, tail)
-	eventually(t, "the far end closes", some(p.far, func(s *socket) bool {
+	testwait.Until(t, "the far end closes", some(p.far, func(s *socket) bool {
 		if s.readEnded && s.conn.Delivered() {
 			s.conn.End(channel.Closed, "")
 		}
 		return s.conn.Phase() == channel.Ended
 	}))
-	eventually(t, "the near end lingers", some(p.near, func(s *socket) bool { return s.state == finishing }))
+	testwait.Until(t, "the near end lingers", some(p.near, func(s *socket) bool { return s.state == finishing }))
 	_, err := client.Write([]byte("late"))
 	must(t, err)
 	wantRest(t, client, tail)
@@ -140,7 +141,7 @@ func TestResetDuringAnOutageArrivesWithThePath(t *testing.T) {
 	client, server := p.connect()
 	p.cut()
 	reset(t, client)
-	eventually(t, "the reset is noticed", some(p.near, func(s *socket) bool { return s.fd == noFD }))
+	testwait.Until(t, "the reset is noticed", some(p.near, func(s *socket) bool { return s.fd == noFD }))
 	p.mend(endless)
 	wantReset(t, server)
 	p.wantIdle()

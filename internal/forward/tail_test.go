@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/seamgate/seamgate/internal/channel"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func TestATailSurvivesAFarewellThatWasLost(t *testing.T) {
@@ -11,14 +12,14 @@ func TestATailSurvivesAFarewellThatWasLost(t *testing.T) {
 	client, server := p.connect()
 	tail := noise(1, 400<<10)
 	sendAll(t, server, tail)
-	eventually(t, "the tail is with the near forwarder", some(p.far, func(s *socket) bool { return s.readEnded && s.conn.Delivered() }))
+	testwait.Until(t, "the tail is with the near forwarder", some(p.far, func(s *socket) bool { return s.readEnded && s.conn.Delivered() }))
 	p.cut()
 	some(p.far, func(s *socket) bool {
 		s.conn.End(channel.Closed, "as the library closes a stream")
 		return true
 	})()
 	p.mend(endless)
-	eventually(t, "the near end has heard of it", func() bool {
+	testwait.Until(t, "the near end has heard of it", func() bool {
 		return !some(p.near, func(s *socket) bool { return s.conn.Phase() != channel.Ended })()
 	})
 	wantRest(t, client, tail)
@@ -33,14 +34,14 @@ func TestALateByteDoesNotCutWhatAUnixServerWroteBeforeItClosed(t *testing.T) {
 		_, err := server.Write(piece)
 		must(t, err)
 		response = append(response, piece...)
-		eventually(t, "the piece is read or has to wait", some(p.far, func(s *socket) bool {
+		testwait.Until(t, "the piece is read or has to wait", some(p.far, func(s *socket) bool {
 			return s.paused || s.conn.WrittenBytes() > uint64(len(response))
 		}))
 	}
 	must(t, server.Close())
 	_, err := client.Write([]byte("x"))
 	must(t, err)
-	eventually(t, "the byte has met the closed socket", func() bool {
+	testwait.Until(t, "the byte has met the closed socket", func() bool {
 		return !some(p.far, func(s *socket) bool { return !s.deaf })()
 	})
 	wantRest(t, client, response)

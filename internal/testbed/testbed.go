@@ -15,6 +15,7 @@ import (
 	"github.com/seamgate/seamgate/client"
 	"github.com/seamgate/seamgate/gateway"
 	"github.com/seamgate/seamgate/internal/admin"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 // Patience bounds every wait. It is reached only by a test that fails.
@@ -129,7 +130,7 @@ func Pair(t testing.TB, changes ...func(*gateway.Config)) (a, b *Node) {
 	t.Helper()
 	a = Start(t, "a", changes...)
 	b = Start(t, "b", append(changes, Join(a))...)
-	Eventually(t, "the nodes know each other", func() bool {
+	testwait.Until(t, "the nodes know each other", func() bool {
 		return a.Member("b").State == admin.Alive && b.Member("a").State == admin.Alive
 	})
 	return a, b
@@ -143,18 +144,6 @@ func Context(t testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), Patience)
 	t.Cleanup(cancel)
 	return ctx
-}
-
-// Eventually waits until holds does.
-func Eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	poll := time.NewTicker(2 * time.Millisecond)
-	defer poll.Stop()
-	for ctx := Context(t); !holds(); <-poll.C {
-		if ctx.Err() != nil {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }
 
 // Receive waits for a value.
