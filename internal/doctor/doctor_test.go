@@ -14,6 +14,7 @@ import (
 	"github.com/seamgate/seamgate/internal/keyring"
 	"github.com/seamgate/seamgate/internal/rundir"
 	"github.com/seamgate/seamgate/internal/testbed"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func must(t *testing.T, err error) {
@@ -125,7 +126,7 @@ func TestARunningGatewayIsAskedAndKeepsItsPorts(t *testing.T) {
 	a.Stop()
 	a.Config.PeerReleases = ">= 9"
 	a.Restart()
-	testbed.Eventually(t, "b knows that it is not wanted", func() bool { return b.Member("a").Problem != "" })
+	testwait.Until(t, "b knows that it is not wanted", func() bool { return b.Member("a").Problem != "" })
 	b.Drain(true)
 	onlyDir := gateway.DefaultConfig()
 	onlyDir.Dir, onlyDir.KeyFile = b.Config.Dir, newKeyFile(t)
@@ -164,5 +165,16 @@ func TestAPeersTextDoesNotReachTheTerminal(t *testing.T) {
 	var shown strings.Builder
 	if r.Write(&shown); strings.Count(shown.String(), `\x1b[2J`) != 2 {
 		t.Errorf("got %q", &shown)
+	}
+}
+
+func TestSeedsAreNotBlamedForAKeyThatTheDoctorWasNotGiven(t *testing.T) {
+	key := newKeyFile(t)
+	_, b := testbed.Pair(t, func(cfg *gateway.Config) { cfg.KeyFile = key })
+	cfg := b.Config
+	cfg.KeyFile = ""
+	r := examine(t, cfg)
+	if want(t, r, "seeds", Note, "not asked", "--key-file"); r.Count(Failure) > 0 {
+		t.Fatalf("got %+v", r.Findings)
 	}
 }

@@ -20,6 +20,10 @@ const (
 )
 
 func (e *exam) checkSeeds(ctx context.Context) {
+	if len(e.cfg.Join) > 0 && e.cfg.KeyFile == "" && len(e.keysHeld()) > 0 {
+		e.add(seedsCheck, Note, "those named were not asked, as that needs the gateway's key", "give its --config or --key-file")
+		e.cfg.Join = nil
+	}
 	answers, errs := make([]negotiate.Identity, len(e.cfg.Join)), make([]error, len(e.cfg.Join))
 	turns := make(chan struct{}, maxProbes)
 	var probes sync.WaitGroup
