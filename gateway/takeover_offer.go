@@ -20,10 +20,15 @@ func (g *Gateway) offer(format int) *handover.Offer {
 	for _, node := range slices.Sorted(maps.Keys(g.peers)) {
 		if p := g.peers[node]; node != g.cfg.Name && p.current != nil {
 			b := p.current
+			keys := b.KeyFingerprints
+			if len(keys) == 0 {
+				// Its metadata had no room for them, but it has been heard with ours.
+				keys = g.keys.Load().Fingerprints()
+			}
 			offer.Members = append(offer.Members, handover.Member{
 				Node: node, Boot: b.Boot, Address: b.Address, Release: b.Release, WireMin: int(b.WireMin), WireMax: int(b.WireMax),
 				Transports: b.Transports, ShmPath: b.ShmPath, RCAddress: b.RCAddress, PeerReleases: b.PeerReleases,
-				KeyFingerprints: b.KeyFingerprints, State: string(b.state), Linked: p.active() != nil,
+				KeyFingerprints: keys, State: string(b.state), Linked: p.active() != nil,
 			})
 		}
 	}

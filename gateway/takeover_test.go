@@ -1,6 +1,8 @@
 package gateway_test
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -9,7 +11,9 @@ import (
 	"github.com/seamgate/seamgate/client"
 	"github.com/seamgate/seamgate/gateway"
 	"github.com/seamgate/seamgate/internal/admin"
+	"github.com/seamgate/seamgate/internal/keyring"
 	"github.com/seamgate/seamgate/internal/testbed"
+	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 func takeOver(t *testing.T, n *testbed.Node) {
@@ -46,9 +50,9 @@ func TestSuccessorKnowsTheMembersAtOnceAndSeesThemLeave(t *testing.T) {
 	if got := b.Member("a"); got.State != admin.Alive || got.Boot != a.Status().Boot {
 		t.Fatalf("the successor has %+v", got)
 	}
-	testbed.Eventually(t, "a knows the new boot", func() bool { return a.Member("b").Boot == b.Status().Boot })
+	testwait.Until(t, "a knows the new boot", func() bool { return a.Member("b").Boot == b.Status().Boot })
 	a.Stop()
-	testbed.Eventually(t, "a is gone", func() bool { return b.Member("a").State != admin.Alive })
+	testwait.Until(t, "a is gone", func() bool { return b.Member("a").State != admin.Alive })
 
 	b.Config.PeerReleases = ">= 9"
 	takeOver(t, b) // a member that is gone is no obstacle
@@ -70,5 +74,33 @@ func TestPreflightNamesAServiceThatWouldBeCutOff(t *testing.T) {
 	err := gateway.Preflight(testbed.Context(t), cfg)
 	if err == nil || !strings.Contains(err.Error(), "service blocks") || !strings.Contains(err.Error(), "--local-wire") {
 		t.Fatalf("got %v, want the service and the remedy", err)
+	}
+}
+
+func TestPreflightJudgesTheKeysOfAMemberWhoseGossipOmitsThem(t *testing.T) {
+	keyFile := func(keys int) string {
+		path, lines := filepath.Join(t.TempDir(), "keys"), ""
+		for range keys {
+			lines += keyring.Generate() + "\n"
+		}
+		if err := os.WriteFile(path, []byte(lines), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+	shared := keyFile(8)
+	a, _ := testbed.Pair(t, func(cfg *gateway.Config) {
+		cfg.KeyFile, cfg.PeerReleases = shared, strings.Repeat("!= 9.9.9, ", 33)+"!= 9.9.9"
+	})
+	if keys := a.Member("b").Keys; len(keys) > 0 {
+		t.Fatalf("gossip had room for %v", keys)
+	}
+	cfg := a.Config
+	if err := gateway.Preflight(testbed.Context(t), cfg); err != nil {
+		t.Fatal(err)
+	}
+	cfg.KeyFile = keyFile(1)
+	if err := gateway.Preflight(testbed.Context(t), cfg); err == nil || !strings.Contains(err.Error(), "--key-file") {
+		t.Fatalf("got %v with another key", err)
 	}
 }
