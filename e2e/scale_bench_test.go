@@ -65,10 +65,11 @@ func BenchmarkCostForEachByte(b *testing.B) {
 	}
 }
 
-// BenchmarkCostForEachMessage spreads 64 calls in flight over ever more channels.
+// BenchmarkCostForEachMessage opens ever more channels, and spreads 64 calls in
+// flight over ten of them, and over all.
 func BenchmarkCostForEachMessage(b *testing.B) {
 	near, far, _ := echoPair(b)
-	caller, service, request := near.Attach(), far.Attach(), noise(1, 64)
+	caller, service := near.Attach(), far.Attach()
 	var targets []string
 	for _, channels := range []int{10, 100, 1000} {
 		for len(targets) < channels {
@@ -77,20 +78,27 @@ func BenchmarkCostForEachMessage(b *testing.B) {
 			targets = append(targets, name+"@far")
 			wantEcho(b, caller, name+"@far")
 		}
-		b.Run(fmt.Sprint(channels, "channels"), func(b *testing.B) {
-			var calls [64]client.Pending
-			var replies [len(calls)][64]byte
-			for i := range b.N + len(calls) {
-				slot := i % len(calls)
-				if i >= len(calls) {
-					_, err := calls[slot].Wait()
-					noError(b, err)
-				}
-				if i < b.N {
-					caller.Start(context.Background(), &calls[slot], targets[i%channels], request, replies[slot][:])
-				}
+		b.Run(fmt.Sprint(channels, "open/10busy"), func(b *testing.B) { callInTurn(b, caller, targets[:10]) })
+		if channels > 10 {
+			b.Run(fmt.Sprint(channels, "open/all-busy"), func(b *testing.B) { callInTurn(b, caller, targets) })
+		}
+	}
+}
+
+func callInTurn(b *testing.B, caller *client.Client, targets []string) {
+	var calls [64]client.Pending
+	var replies [len(calls)][64]byte
+	request := noise(1, 64)
+	for i := range b.N + len(calls) {
+		slot := i % len(calls)
+		if i >= len(calls) {
+			if _, err := calls[slot].Wait(); err != nil {
+				b.Fatal(err)
 			}
-		})
+		}
+		if i < b.N {
+			caller.Start(context.Background(), &calls[slot], targets[i%len(targets)], request, replies[slot][:])
+		}
 	}
 }
 

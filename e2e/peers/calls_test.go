@@ -45,7 +45,7 @@ func BenchmarkCalls(b *testing.B) {
 	rpc := build(b, "./rpc")
 	plain, secure := harness.NewCluster(b, "--transports", "tcp"), harness.NewCluster(b, "--transports", "tcp")
 	secure.UseKey()
-	echoes := []echo{seamgateEcho("Seamgate", plain), natsEcho(b, rpc), grpcEcho(b, rpc), seamgateEcho("Seamgate with TLS", secure)}
+	echoes := []echo{seamgateEcho("Seamgate", plain), natsEcho(b, rpc), grpcEcho(b, rpc), seamgateEcho("Seamgate with TLS", secure), bareEcho(b, rpc)}
 	for _, row := range []struct {
 		name, unit string
 		work       work
@@ -106,6 +106,14 @@ func natsEcho(b *testing.B, rpc string) echo {
 func grpcEcho(b *testing.B, rpc string) echo {
 	address := harness.Address(b)
 	return echo{name: "gRPC, direct"}.serve(b, rpc, "grpc", address, address)
+}
+
+func bareEcho(b *testing.B, rpc string) echo {
+	e, hops := echo{name: "bare TCP, same hops"}, []string{harness.Address(b), harness.Address(b), harness.Address(b)}
+	for i := range 2 {
+		e.servers = append(e.servers, harness.Start(b, "bare-relay", exec.Command(rpc, "bare-relay", hops[i], hops[i+1])))
+	}
+	return e.serve(b, rpc, "bare", hops[0], hops[2])
 }
 
 func (e echo) serve(b *testing.B, rpc, kind, near, far string) echo {

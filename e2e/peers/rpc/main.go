@@ -1,5 +1,5 @@
-// Command rpc is the echo service and the caller for NATS and gRPC. The caller
-// is the driver of `seamgate bench`, so all three are measured and checked alike.
+// Command rpc is the echo service and the caller for NATS, gRPC and bare TCP. The
+// caller is the driver of `seamgate bench`, so all are measured and checked alike.
 package main
 
 import (
@@ -8,6 +8,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"net"
 	"os"
 
 	"github.com/seamgate/seamgate/internal/bench"
@@ -19,13 +20,13 @@ func main() {
 	flag.IntVar(&options.Inflight, "inflight", 1, "calls under way at once")
 	flag.DurationVar(&options.Duration, "duration", 0, "length of the run")
 	flag.Parse()
-	if err := run(flag.Arg(0), flag.Arg(1), options); err != nil {
+	if err := run(flag.Arg(0), flag.Arg(1), flag.Arg(2), options); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func run(role, address string, options bench.Options) error {
+func run(role, address, next string, options bench.Options) error {
 	var caller bench.Caller
 	var err error
 	switch role {
@@ -33,12 +34,18 @@ func run(role, address string, options bench.Options) error {
 		return serveNATS(address)
 	case "grpc-serve":
 		return serveGRPC(address)
+	case "bare-serve":
+		return serveEach(address, echoBare)
+	case "bare-relay":
+		return serveEach(address, func(conn net.Conn) { relayBare(conn, next) })
+	case "bare-call":
+		caller, err = dialBare(address, options.Inflight)
 	case "nats-call":
 		caller, err = dialNATS(address)
 	case "grpc-call":
 		caller, err = dialGRPC(address)
 	default:
-		err = errors.New("usage: rpc [flags] nats-serve|nats-call|grpc-serve|grpc-call HOST:PORT")
+		err = errors.New("usage: rpc [flags] {nats,grpc,bare}-{serve,call} HOST:PORT, or rpc bare-relay HOST:PORT NEXT")
 	}
 	if err != nil {
 		return err
