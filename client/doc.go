@@ -14,8 +14,9 @@
 // Two clients on one node talk over a direct link of their own, which needs the
 // gateway only to come about.
 //
-// One goroutine reads each link, and the gateway's is made again when it ends;
-// handlers run on others. With [BusyPoll], a goroutine that waits reads the
-// links in their place. The package uses no cgo, and must not import the
-// gateway or membership.
+// One goroutine reads each link, and the gateway's is made again when it ends.
+// Handlers run on others, except that a reader runs those that have proved very
+// quick, and is replaced if one blocks. With [BusyPoll], a goroutine that waits
+// reads the links in the readers' place. The package uses no cgo, and must not
+// import the gateway or membership.
 package client
