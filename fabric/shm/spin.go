@@ -5,6 +5,9 @@ import "time"
 const (
 	// spinLimit is about what a sleep and a wake-up cost together.
 	spinLimit = 20 * time.Microsecond
+	// After awakeLimit a waiter sleeps even if spinning pays. Go looks at the
+	// process's other sockets only when a thread has nothing to run.
+	awakeLimit = 200 * time.Microsecond
 	// maxSkips makes spinning in vain cost under 0.1 µs for each wait.
 	maxSkips     = 255
 	pollsPerLook = 128
@@ -16,6 +19,8 @@ const (
 // core while it spins: beside a busy process that costs a whole time slice.
 type spinner struct {
 	skips, penalty int
+	// awakeSince is the start of the first spin since the last sleep, or zero.
+	awakeSince time.Time
 }
 
 // spin reports whether due came true before it gave up.
@@ -24,8 +29,15 @@ func (s *spinner) spin(due func() bool) bool {
 		s.skips--
 		return false
 	}
-	for start := time.Now(); time.Since(start) < spinLimit; {
+	start, awakeSince := time.Now(), s.awakeSince
+	if s.awakeSince = (time.Time{}); awakeSince.IsZero() {
+		awakeSince = start
+	} else if start.Sub(awakeSince) > awakeLimit {
+		return false
+	}
+	for time.Since(start) < spinLimit {
 		if poll(due) {
+			s.awakeSince = awakeSince
 			s.penalty -= (s.penalty + 7) / 8
 			return true
 		}
