@@ -79,7 +79,8 @@ func (w *workers) work() {
 			}
 			continue
 		}
-		if w.idle >= maxIdleWorkers || w.closed {
+		// A second idle worker would be roused in place of the one that polls.
+		if w.idle >= maxIdleWorkers || w.idle > 0 && c.poller.enabled || w.closed {
 			c.unlockSending()
 			return
 		}
