@@ -39,8 +39,9 @@ type recordConn struct {
 	socket      *socket
 	limitBytes  int
 	established bool
-	// holdReads belongs to the goroutine in Recv.
-	holdReads bool
+	// These belong to the goroutine in Recv. With holdReads no read waits, and one
+	// is tried only if the last has filled its buffer.
+	holdReads, filled bool
 
 	// mu guards out, to which both Flush and Recv write.
 	mu  sync.Mutex
@@ -48,10 +49,17 @@ type recordConn struct {
 }
 
 func (c *recordConn) Read(p []byte) (int, error) {
-	if c.holdReads {
+	switch {
+	case !c.established:
+		return c.Conn.Read(p)
+	case c.holdReads && !c.filled:
 		return 0, errHeld
 	}
-	return c.Conn.Read(p)
+	n, err := c.socket.receive(p, !c.holdReads)
+	if c.filled = n == len(p); n == 0 && err == nil {
+		err = errHeld
+	}
+	return n, err
 }
 
 func (c *recordConn) Write(p []byte) (int, error) {

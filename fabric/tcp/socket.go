@@ -26,6 +26,7 @@ type socket struct {
 
 	read      func(fd uintptr) bool
 	toRead    []byte
+	readWaits bool
 	readBytes int
 	readErr   error
 
@@ -45,20 +46,25 @@ func newSocket(conn *net.TCPConn) (*socket, error) {
 	s.write = func(fd uintptr) { s.writtenBytes, s.writeErr = nowait.Writev(int(fd), s.toWrite) }
 	s.read = func(fd uintptr) bool {
 		s.readBytes, s.readErr = nowait.Read(int(fd), s.toRead)
-		return !errors.Is(s.readErr, unix.EAGAIN)
+		return !s.readWaits || !errors.Is(s.readErr, unix.EAGAIN)
 	}
 	s.poll = s.isWritable
 	return s, nil
 }
 
 // Read is the connection's, at less cost; see package nowait.
-func (s *socket) Read(p []byte) (int, error) {
-	s.toRead = p
+func (s *socket) Read(p []byte) (int, error) { return s.receive(p, true) }
+
+// receive is Read, but unless it waits it may return neither bytes nor an error.
+func (s *socket) receive(p []byte, wait bool) (int, error) {
+	s.toRead, s.readWaits = p, wait
 	err := s.raw.Read(s.read)
 	s.toRead = nil
 	switch {
 	case err != nil:
 		return 0, err
+	case errors.Is(s.readErr, unix.EAGAIN):
+		return 0, nil
 	case s.readErr != nil:
 		return 0, os.NewSyscallError("read", s.readErr)
 	case s.readBytes == 0 && len(p) > 0:

@@ -86,7 +86,7 @@ func (s *secure) flush(plain *outbox) (bool, error) {
 	return s.records.flush()
 }
 
-// Read waits for one record, and adds those that crypto/tls has already read.
+// Read waits for one record, and adds those that have arrived behind it.
 func (s *secure) Read(p []byte) (int, error) {
 	s.records.holdReads = false
 	total, err := s.session.Read(p)
