@@ -139,6 +139,7 @@ linters:
           allow:
             - github.com/seamgate/seamgate/fabric
             - github.com/seamgate/seamgate/internal/nowait
+            - github.com/seamgate/seamgate/internal/testwait
             - github.com/seamgate/seamgate/internal/keyring
             - github.com/seamgate/seamgate/internal/ident
             - github.com/seamgate/seamgate/internal/tagged

@@ -66,9 +66,9 @@ func (h *handling) run(job *record.Job, by *shift) {
 
 	var reply []byte
 	var err error
-	start, count, returned := e.Now(), 0, false
+	start, count, returned := c.paceTime(), 0, false
 	defer func() {
-		end := e.Now()
+		end := c.paceTime()
 		if cancel != nil {
 			cancel()
 		}

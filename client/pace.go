@@ -26,6 +26,15 @@ type pace struct {
 	stuck int
 }
 
+// paceTime is the clock of a pace. It stands still in a client that polls, whose
+// readers run no handler.
+func (c *Client) paceTime() time.Duration {
+	if c.poller.enabled {
+		return 0
+	}
+	return c.endpoint.Now()
+}
+
 func newPace() pace { return pace{lag: trialRuns * quickTime} }
 
 func (p *pace) quick() bool { return p.lag <= 0 && !p.barred && p.stuck == 0 }
