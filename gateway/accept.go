@@ -163,7 +163,11 @@ func (g *Gateway) admit(ctx context.Context, raw rawLink, peer negotiate.Identit
 	if err := raw.lease.admit(peer.Role); err != nil {
 		return err
 	}
-	return g.claim(ctx, peer, "")
+	if err := g.claim(ctx, peer, ""); err != nil {
+		return err
+	}
+	g.awaitOwnDial(peer.Node, info.Transport)
+	return nil
 }
 
 func (g *Gateway) turnedAway(info fabric.Info, err error) {

@@ -19,6 +19,8 @@ const (
 	// shmHeadStart keeps traffic on one host from starting on TCP. Unless the
 	// peer is frozen, shm has its verdict long before.
 	shmHeadStart = 200 * time.Millisecond
+	// winnerHeadStart is how long a link waits for a dial that would replace it.
+	winnerHeadStart = 100 * time.Millisecond
 
 	minDialPause = 5 * time.Millisecond
 	maxDialPause = 500 * time.Millisecond
@@ -33,6 +35,7 @@ const (
 // attempt is the dialling of one peer over one transport.
 type attempt struct {
 	cancel    context.CancelFunc // nil unless a dial is under way
+	over      <-chan struct{}    // closed when that dial has ended
 	answered  bool               // the dial has reached a boot of the node
 	startedAt time.Duration
 	retryAt   time.Duration
@@ -90,6 +93,23 @@ func (g *Gateway) dialAsNeeded(p *peer, now time.Duration) {
 	}
 }
 
+// awaitOwnDial holds back the verdict on a link from node while this gateway has
+// a dial under way that would win. Otherwise every channel would resume twice.
+func (g *Gateway) awaitOwnDial(node string, t fabric.Transport) {
+	var over <-chan struct{}
+	g.mu.Lock()
+	if p := g.peers[node]; p != nil && g.cfg.Name < node {
+		over = p.attemptOver(t).over
+	}
+	g.mu.Unlock()
+	if over != nil {
+		select {
+		case <-over:
+		case <-time.After(winnerHeadStart):
+		}
+	}
+}
+
 func (g *Gateway) refusing(p *peer) bool {
 	return p.refusal != "" && g.uptime()-p.refusedAt < refusalTime
 }
@@ -97,7 +117,7 @@ func (g *Gateway) refusing(p *peer) bool {
 func (g *Gateway) startDial(p *peer, c carrier, a *attempt) {
 	ctx, cancel := context.WithTimeout(g.life, handshakeTime)
 	m := p.current.Member
-	a.cancel, a.answered, a.startedAt = cancel, false, g.uptime()
+	a.cancel, a.over, a.answered, a.startedAt = cancel, ctx.Done(), false, g.uptime()
 	g.work.Go(func() {
 		l, err := g.dialPeer(ctx, c, &m, a)
 		abandoned := errors.Is(ctx.Err(), context.Canceled)
