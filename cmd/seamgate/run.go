@@ -64,7 +64,6 @@ func runGateway(cmd *cobra.Command, config gateway.Config, takeover bool, log *z
 	// A log reader that goes away must not take the gateway with it.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	leaveCores()
 	g, err := startGateway(ctx, config, takeover, log)
 	if err != nil {
 		return err

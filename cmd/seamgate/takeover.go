@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
@@ -14,6 +15,9 @@ import (
 	"github.com/seamgate/seamgate/gateway"
 	"github.com/seamgate/seamgate/internal/pidone"
 )
+
+// resumeTime covers the rest of a takeover's pause, in which the channels resume.
+const resumeTime = 500 * time.Millisecond
 
 // exitStatus is another process's, to be passed on without a word.
 type exitStatus int
@@ -32,9 +36,14 @@ func startGateway(ctx context.Context, config gateway.Config, takeover bool, log
 	if takeover {
 		// A heap that grows from nothing would be collected several times within
 		// the pause. The memory limit still applies.
-		defer debug.SetGCPercent(debug.SetGCPercent(-1))
+		percent := debug.SetGCPercent(-1)
 		g, err = gateway.Takeover(ctx, config, log)
+		time.AfterFunc(resumeTime, func() {
+			debug.SetGCPercent(percent)
+			leaveCores()
+		})
 	} else {
+		leaveCores()
 		g, err = gateway.Start(config, log)
 	}
 	if err == nil {
