@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -25,6 +27,8 @@ const (
 	offerTime = 10 * time.Second
 	// releaseTime bounds the wait for it to let go of gossip, after GO.
 	releaseTime = time.Second
+	// takeoverSocketBytes is about what restoring and resuming a socket allocates.
+	takeoverSocketBytes = 4 << 10
 )
 
 var errNoPredecessor = errors.New("no gateway is running")
@@ -122,12 +126,23 @@ func (g *Gateway) inherit(conn handover.Conn, offer *handover.Offer) (*handover.
 		g.sockets.close()
 		return nil, err
 	}
+	warmHeap(offer.Sockets * takeoverSocketBytes)
 	decision, err := g.restore(conn)
 	if err != nil {
 		g.forwarder.Abandon()
 		g.sockets.close()
 	}
 	return decision, err
+}
+
+// warmHeap has the kernel supply sizeBytes of heap, which would otherwise come
+// page by page within the pause.
+func warmHeap(sizeBytes int) {
+	pages := make([]byte, sizeBytes)
+	for i := 0; i < len(pages); i += os.Getpagesize() {
+		pages[i] = 1
+	}
+	runtime.GC()
 }
 
 func receiveListeners(conn handover.Conn, count int) (listeners []handover.Listener, err error) {

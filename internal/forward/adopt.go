@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -52,18 +53,29 @@ func (f *Forwarder) Restore(conn handover.Conn) error {
 		return err
 	}
 	routes := f.restoreHead(head)
+	// One batch is restored while the next is read.
+	restored := make(chan error, 1)
+	restored <- nil
 	for count := 0; count < head.Sockets; {
-		batch, err := handover.Expect[*handover.Sockets](conn)
-		if err != nil {
-			return err
+		batch, readErr := handover.Expect[*handover.Sockets](conn)
+		err := <-restored
+		if readErr != nil {
+			return cmp.Or(err, readErr)
 		}
-		if err := f.restoreBatch(batch, routes); err != nil {
+		if err != nil {
 			handover.Discard(batch)
 			return err
 		}
 		count += len(batch.Sockets)
+		go func() {
+			err := f.restoreBatch(batch, routes)
+			if err != nil {
+				handover.Discard(batch)
+			}
+			restored <- err
+		}()
 	}
-	return nil
+	return <-restored
 }
 
 // restoreHead matches the old routes to those of this configuration. The

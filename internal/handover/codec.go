@@ -23,6 +23,7 @@ type record interface {
 // codec appends fields to list, or, if it has a reader, fills in the one field
 // at which that stands.
 type codec struct {
+	spare  [][]byte // for the lists of nested records
 	list   []byte
 	reader *tagged.Reader
 	// fds are the message's descriptors. One that a field has claimed is NoFD.
@@ -133,10 +134,12 @@ func (c *codec) descriptor(tag tagged.Tag, value *Descriptor) {
 
 func (c *codec) nested(tag tagged.Tag, r record) {
 	if c.writing() {
-		outer := c.list
-		c.list = nil
+		outer, last := c.list, len(c.spare)-1
+		if c.list = nil; last >= 0 {
+			c.list, c.spare = c.spare[last], c.spare[:last]
+		}
 		r.fields(c)
-		c.list = tagged.Bytes(outer, tag, c.list)
+		c.list, c.spare = tagged.Bytes(outer, tag, c.list), append(c.spare, c.list[:0])
 	} else if c.at(tag) {
 		c.read(c.reader.Bytes(), r)
 	}
@@ -152,6 +155,9 @@ func each[T any, P interface {
 			c.nested(tag, P(&(*values)[i]))
 		}
 	} else if c.at(tag) {
+		if *values == nil {
+			*values = make([]T, 0, len(c.fds)) // where there are many, each has a descriptor
+		}
 		*values = append(*values, *new(T))
 		c.nested(tag, P(&(*values)[len(*values)-1]))
 	}
