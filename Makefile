@@ -28,7 +28,7 @@ TEST_PACKAGES := redis-server redis-tools iproute2 nftables nbdkit fio etcd-serv
 LAB_PACKAGES := qemu-system-x86 busybox-static cpio kmod xz-utils rdma-core ibverbs-providers libibverbs-dev \
 	librdmacm-dev ibverbs-utils rdmacm-utils perftest libfabric-bin
 
-.PHONY: build dist test test-rc lint bench bench-rc bench-peers fuzz soak deps linter clean
+.PHONY: build dist test test-rc lint bench bench-rc bench-peers fuzz soak deps packages linter clean
 
 build:
 	$(GO) build -tags '$(TAGS)' -ldflags '$(LDFLAGS)' -o bin/seamgate ./cmd/seamgate
@@ -77,12 +77,14 @@ bench-peers:
 bench-rc:
 	$(GO) test -tags lab -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m $(TESTFLAGS) ./e2e/rc
 
-deps: linter
+deps: linter packages
+
+packages:
 	.ci/install-packages $(TEST_PACKAGES) $(LAB_PACKAGES)
 
 linter:
 	@command -v '$(GOLANGCI)' >/dev/null || \
-		GOBIN='$(TOOLS)' $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
+		GOBIN='$(TOOLS)' $(GO) install -ldflags '-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
 
 clean:
 	rm -rf bin dist
