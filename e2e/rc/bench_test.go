@@ -79,8 +79,8 @@ func BenchmarkRoundTrip(b *testing.B) {
 			return time.Duration(2 * half * float64(time.Microsecond))
 		}
 	}
+	// Not with -e: ib_send_lat then sometimes hangs.
 	measure("ib_send_lat", tool(5, "ib_send_lat", "-R", "-F", "-s", "64", "-n", trips))
-	measure("ib_send_lat_events", tool(5, "ib_send_lat", "-R", "-F", "-e", "-s", "64", "-n", trips))
 	measure("fi_pingpong", tool(6, "fi_pingpong", "-p", "verbs", "-e", "msg", "-S", "64", "-I", trips))
 	measure("BareLink", func(s *scene) time.Duration {
 		near, far := s.startRaw(s.a, 7), s.startRaw(s.b, 7)
