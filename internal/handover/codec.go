@@ -23,8 +23,8 @@ type record interface {
 // codec appends fields to list, or, if it has a reader, fills in the one field
 // at which that stands.
 type codec struct {
-	spare  [][]byte // for the lists of nested records
 	list   []byte
+	spare  [][]byte // for the lists of nested records
 	reader *tagged.Reader
 	// fds are the message's descriptors. One that a field has claimed is NoFD.
 	fds []int
@@ -134,12 +134,15 @@ func (c *codec) descriptor(tag tagged.Tag, value *Descriptor) {
 
 func (c *codec) nested(tag tagged.Tag, r record) {
 	if c.writing() {
-		outer, last := c.list, len(c.spare)-1
-		if c.list = nil; last >= 0 {
+		outer := c.list
+		c.list = nil
+		if last := len(c.spare) - 1; last >= 0 {
 			c.list, c.spare = c.spare[last], c.spare[:last]
 		}
 		r.fields(c)
-		c.list, c.spare = tagged.Bytes(outer, tag, c.list), append(c.spare, c.list[:0])
+		inner := c.list
+		c.list = tagged.Bytes(outer, tag, inner)
+		c.spare = append(c.spare, inner[:0])
 	} else if c.at(tag) {
 		c.read(c.reader.Bytes(), r)
 	}
