@@ -3,6 +3,7 @@ package fabrictest
 import (
 	"errors"
 	"runtime"
+	"sync/atomic"
 
 	"github.com/seamgate/seamgate/fabric"
 )
@@ -132,6 +133,7 @@ func lentBuffersStayValidAfterClose(p *pair) {
 func closeIsSafeInTheMiddleOfTraffic(p *pair) {
 	const sizeBytes = 3000
 	var underWay []func() error
+	var closing atomic.Bool
 	for _, f := range []*flow{p.ab, p.ba} {
 		flowing := make(chan struct{})
 		p.start(func() error {
@@ -152,6 +154,10 @@ func closeIsSafeInTheMiddleOfTraffic(p *pair) {
 					return err
 				}
 				f.to.Release()
+				// A closed end posts no receive, and could send no credit for one.
+				if f.to == p.a && closing.Load() {
+					continue
+				}
 				<-f.inFlight
 				if number == 20 {
 					close(flowing)
@@ -167,5 +173,6 @@ func closeIsSafeInTheMiddleOfTraffic(p *pair) {
 		})
 	}
 	p.must(underWay...)
+	closing.Store(true)
 	p.must(p.a.Close, p.a.Close)
 }

@@ -109,7 +109,14 @@ func TestLinksKeepTheContract(t *testing.T) {
 	for name, configs := range map[string][2]Config{"Default": {}, "Smallest": {smallest, smallest}, "Unequal": {{}, smallest}} {
 		t.Run(name, func(t *testing.T) {
 			from, to := open(t, configs[0]), open(t, configs[1])
-			fabrictest.Run(t, func(t *testing.T) (a, b fabric.Link) { return connect(t, from, to) })
+			fabrictest.Run(t, func(t *testing.T) (a, b fabric.Link) {
+				// A link lingers after Free, and must not be counted with the next.
+				t.Cleanup(func() {
+					awaitLinks(t, from, 0)
+					awaitLinks(t, to, 0)
+				})
+				return connect(t, from, to)
+			})
 			wantNoFaults(t, from, to)
 		})
 	}
