@@ -32,7 +32,9 @@ func TestSixteenGatewaysCannotOverrunOneThatIsPaused(t *testing.T) {
 	c := s.newCluster(tight...)
 	receiver := c.add(s.b, "receiver")
 	for i := range links {
-		c.add(s.a, fmt.Sprint("s", i), "--wire", fmt.Sprint(1+i%2))
+		// Go's runtime follows each wake-up with many short sleeps. Without timer slack to
+		// merge them, sixteen idle gateways can saturate an emulated processor.
+		c.add(s.a, fmt.Sprint("s", i), "--wire", fmt.Sprint(1+i%2)).prelude = "echo 50000000 >/proc/$$/timerslack_ns; exec"
 	}
 	senders := c.nodes[1:]
 	// One at a time: sixteen joins at once would swamp an emulated processor.
