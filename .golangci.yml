@@ -73,15 +73,15 @@ linters:
             - {pkg: github.com/seamgate/seamgate/membership, desc: a service does not gossip}
             - {pkg: github.com/seamgate/seamgate/fabric/rc, desc: a service builds without cgo}
         middle:
-          files: ["${config-path}/internal/endpoint/**", "${config-path}/internal/link/**", "${config-path}/internal/relay/**", "${config-path}/internal/admin/**", "!$test"]
+          files: ["${config-path}/internal/endpoint/**", "${config-path}/internal/link/**", "${config-path}/gateway/internal/relay/**", "${config-path}/internal/admin/**", "!$test"]
           deny:
             - {pkg: github.com/seamgate/seamgate/client, desc: imports point down}
             - {pkg: github.com/seamgate/seamgate/gateway, desc: imports point down}
         daemon:
           files: ["${config-path}/gateway/**", "!$test"]
           deny:
-            - {pkg: github.com/seamgate/seamgate/internal/settings, desc: imports point down}
-            - {pkg: github.com/spf13, desc: flags belong to cmd and internal/settings}
+            - {pkg: github.com/seamgate/seamgate/cmd/seamgate/internal/settings, desc: imports point down}
+            - {pkg: github.com/spf13, desc: flags belong to cmd and cmd/seamgate/internal/settings}
         pure:
           files: ["${config-path}/internal/channel/**", "${config-path}/internal/record/**", "!$test"]
           deny:

@@ -38,7 +38,7 @@ dist:
 
 test:
 	$(GO) test -tags '$(TAGS)' $(RACE) -timeout 20m $(TESTFLAGS) ./...
-	$(GO) test -run AllocatesNothing ./internal/relay
+	$(GO) test -run AllocatesNothing ./gateway/internal/relay
 
 # The tests build their programs themselves, which Go's test cache cannot see.
 test-rc:

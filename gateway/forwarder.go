@@ -1,7 +1,7 @@
 package gateway
 
 import (
-	"github.com/seamgate/seamgate/internal/forward"
+	"github.com/seamgate/seamgate/gateway/internal/forward"
 	"github.com/seamgate/seamgate/internal/link"
 )
 

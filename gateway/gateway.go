@@ -12,11 +12,11 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/seamgate/seamgate/internal/forward"
+	"github.com/seamgate/seamgate/gateway/internal/forward"
+	"github.com/seamgate/seamgate/gateway/internal/relay"
 	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/keyring"
 	"github.com/seamgate/seamgate/internal/link"
-	"github.com/seamgate/seamgate/internal/relay"
 	"github.com/seamgate/seamgate/internal/release"
 	"github.com/seamgate/seamgate/membership"
 	"github.com/seamgate/seamgate/negotiate"

@@ -10,7 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/seamgate/seamgate/internal/metrics"
+	"github.com/seamgate/seamgate/gateway/internal/metrics"
 )
 
 const (

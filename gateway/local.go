@@ -6,10 +6,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/seamgate/seamgate/compat"
+	"github.com/seamgate/seamgate/gateway/internal/relay"
 	"github.com/seamgate/seamgate/internal/control"
 	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/link"
-	"github.com/seamgate/seamgate/internal/relay"
 	"github.com/seamgate/seamgate/negotiate"
 )
 

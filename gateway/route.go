@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/seamgate/seamgate/gateway/internal/relay"
 	"github.com/seamgate/seamgate/internal/channel"
-	"github.com/seamgate/seamgate/internal/relay"
 	"github.com/seamgate/seamgate/membership"
 )
 

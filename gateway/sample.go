@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/seamgate/seamgate/internal/metrics"
+	"github.com/seamgate/seamgate/gateway/internal/metrics"
 )
 
 // sample is for a scrape. Unlike status it asks no client, so it cannot wait on one.

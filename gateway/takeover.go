@@ -13,8 +13,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/seamgate/seamgate/fabric/shm"
+	"github.com/seamgate/seamgate/gateway/internal/forward"
 	"github.com/seamgate/seamgate/internal/admin"
-	"github.com/seamgate/seamgate/internal/forward"
 	"github.com/seamgate/seamgate/internal/handover"
 	"github.com/seamgate/seamgate/internal/release"
 	"github.com/seamgate/seamgate/internal/rundir"

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/seamgate/seamgate/internal/demo"
+	"github.com/seamgate/seamgate/cmd/seamgate/internal/demo"
 )
 
 func demoCommand() *cobra.Command {

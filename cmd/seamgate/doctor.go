@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/seamgate/seamgate/internal/doctor"
-	"github.com/seamgate/seamgate/internal/settings"
+	"github.com/seamgate/seamgate/cmd/seamgate/internal/doctor"
+	"github.com/seamgate/seamgate/cmd/seamgate/internal/settings"
 )
 
 func doctorCommand() *cobra.Command {

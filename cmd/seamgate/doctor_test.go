@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/seamgate/seamgate/internal/doctor"
+	"github.com/seamgate/seamgate/cmd/seamgate/internal/doctor"
 	"github.com/seamgate/seamgate/internal/testbed"
 )
 

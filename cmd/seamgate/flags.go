@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/seamgate/seamgate/cmd/seamgate/internal/settings"
 	"github.com/seamgate/seamgate/internal/admin"
 	"github.com/seamgate/seamgate/internal/ident"
-	"github.com/seamgate/seamgate/internal/settings"
 )
 
 func runDir(cmd *cobra.Command) string {

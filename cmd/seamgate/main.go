@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/seamgate/seamgate/internal/display"
+	"github.com/seamgate/seamgate/cmd/seamgate/internal/display"
+	"github.com/seamgate/seamgate/cmd/seamgate/internal/settings"
 	"github.com/seamgate/seamgate/internal/release"
-	"github.com/seamgate/seamgate/internal/settings"
 )
 
 const (

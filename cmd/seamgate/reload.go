@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
+	"github.com/seamgate/seamgate/cmd/seamgate/internal/display"
+	"github.com/seamgate/seamgate/cmd/seamgate/internal/settings"
 	"github.com/seamgate/seamgate/gateway"
 	"github.com/seamgate/seamgate/internal/admin"
-	"github.com/seamgate/seamgate/internal/display"
-	"github.com/seamgate/seamgate/internal/settings"
 )
 
 func reloadCommand() *cobra.Command {

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
+	"github.com/seamgate/seamgate/cmd/seamgate/internal/settings"
 	"github.com/seamgate/seamgate/gateway"
-	"github.com/seamgate/seamgate/internal/settings"
 )
 
 func runCommand() *cobra.Command {

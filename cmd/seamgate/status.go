@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/seamgate/seamgate/internal/display"
+	"github.com/seamgate/seamgate/cmd/seamgate/internal/display"
 )
 
 func statusCommand() *cobra.Command {

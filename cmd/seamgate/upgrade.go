@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/seamgate/seamgate/cmd/seamgate/internal/display"
 	"github.com/seamgate/seamgate/internal/admin"
-	"github.com/seamgate/seamgate/internal/display"
 )
 
 // upgradeReportTime is what the gateway has, beyond --timeout, to say how it went.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/seamgate/seamgate/gateway/internal/forward"
 	"github.com/seamgate/seamgate/internal/admin"
-	"github.com/seamgate/seamgate/internal/forward"
 )
 
 const prefix = "seamgate_"

@@ -14,12 +14,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/seamgate/seamgate/e2e/harness"
+	"github.com/seamgate/seamgate/gateway/internal/forward"
+	"github.com/seamgate/seamgate/gateway/internal/relay"
 	"github.com/seamgate/seamgate/internal/admin"
-	"github.com/seamgate/seamgate/internal/forward"
-	"github.com/seamgate/seamgate/internal/relay"
 )
 
-const rulesDir = "../../deploy/prometheus/"
+const rulesDir = "../../../deploy/prometheus/"
 
 // fullPage is the scrape of a gateway that has something of every kind.
 func fullPage() string {
@@ -80,7 +80,7 @@ func TestASampleBecomesSeries(t *testing.T) {
 }
 
 func TestTheReferenceListsExactlyTheMetrics(t *testing.T) {
-	reference, page := read(t, "../../docs/metrics.md"), fullPage()
+	reference, page := read(t, "../../../docs/metrics.md"), fullPage()
 	documented := captures("(?m)^\\| `"+prefix+"(\\w+)` \\|", reference)
 	for _, m := range table() {
 		kind := map[prometheus.ValueType]string{prometheus.CounterValue: "counter", prometheus.GaugeValue: "gauge"}[m.kind()]
@@ -99,7 +99,7 @@ func TestTheReferenceListsExactlyTheMetrics(t *testing.T) {
 }
 
 func TestEveryAlertIsDocumentedAndTestedAndReadsRealMetrics(t *testing.T) {
-	rules, tests, reference, page := read(t, rulesDir+"alerts.yml"), read(t, rulesDir+"alerts_test.yml"), read(t, "../../docs/metrics.md"), fullPage()
+	rules, tests, reference, page := read(t, rulesDir+"alerts.yml"), read(t, rulesDir+"alerts_test.yml"), read(t, "../../../docs/metrics.md"), fullPage()
 	alerts := captures(`alert: (\w+)`, rules)
 	if documented := captures("(?m)^\\| `(Seamgate\\w+)` \\|", reference); len(alerts) == 0 || !slices.Equal(alerts, documented) {
 		t.Errorf("the rules have %v, the reference %v", alerts, documented)

@@ -10,10 +10,10 @@ import (
 
 	"github.com/seamgate/seamgate/compat"
 	"github.com/seamgate/seamgate/fabric"
+	"github.com/seamgate/seamgate/gateway/internal/relay"
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/link"
-	"github.com/seamgate/seamgate/internal/relay"
 	"github.com/seamgate/seamgate/negotiate"
 )
 

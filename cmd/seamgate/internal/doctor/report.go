@@ -5,8 +5,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/seamgate/seamgate/cmd/seamgate/internal/display"
 	"github.com/seamgate/seamgate/internal/admin"
-	"github.com/seamgate/seamgate/internal/display"
 )
 
 // Level says how much a finding matters.

@@ -4,11 +4,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/seamgate/seamgate/gateway/internal/relay"
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/record"
-	"github.com/seamgate/seamgate/internal/relay"
 )
 
 // process is a service that also calls the others. It implements endpoint.Clock.

@@ -3,9 +3,9 @@ package sim
 import (
 	"slices"
 
+	"github.com/seamgate/seamgate/gateway/internal/relay"
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/link"
-	"github.com/seamgate/seamgate/internal/relay"
 )
 
 // gateway is one boot: a real relay, and the least that routes for it.

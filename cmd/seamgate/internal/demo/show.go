@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/seamgate/seamgate/internal/display"
+	"github.com/seamgate/seamgate/cmd/seamgate/internal/display"
 	"github.com/seamgate/seamgate/internal/load"
 )
 

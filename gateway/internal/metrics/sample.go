@@ -3,9 +3,9 @@ package metrics
 import (
 	"time"
 
+	"github.com/seamgate/seamgate/gateway/internal/forward"
+	"github.com/seamgate/seamgate/gateway/internal/relay"
 	"github.com/seamgate/seamgate/internal/admin"
-	"github.com/seamgate/seamgate/internal/forward"
-	"github.com/seamgate/seamgate/internal/relay"
 )
 
 // Sample is a gateway at one moment. No total in it ever falls within a boot.
