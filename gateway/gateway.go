@@ -17,6 +17,7 @@ import (
 	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/keyring"
 	"github.com/seamgate/seamgate/internal/link"
+	"github.com/seamgate/seamgate/internal/loglimit"
 	"github.com/seamgate/seamgate/internal/release"
 	"github.com/seamgate/seamgate/membership"
 	"github.com/seamgate/seamgate/negotiate"
@@ -54,7 +55,7 @@ type Gateway struct {
 	reloads    chan ReloadRequest
 
 	networkLobby, localLobby lobby
-	complaints               complaints
+	warner                   *loglimit.Warner
 	refusals                 refusalCounts
 
 	succession succession
@@ -116,6 +117,7 @@ func prepare(cfg Config, log *zap.Logger) (*Gateway, error) {
 		return nil, err
 	}
 	g.rules.Store(rules)
+	g.warner = loglimit.NewWarner(log)
 	g.reloads = make(chan ReloadRequest)
 	if cfg.KeyFile != "" {
 		keys, err := keyring.Load(cfg.KeyFile)

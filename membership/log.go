@@ -3,12 +3,12 @@ package membership
 import (
 	"context"
 	"strings"
-	"sync"
 	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/seamgate/seamgate/internal/loglimit"
 	"github.com/seamgate/seamgate/internal/tagged"
 )
 
@@ -37,49 +37,20 @@ var routineLines = []string{
 type limitedLog struct {
 	running context.Context
 	log     *zap.Logger
-
-	mu     sync.Mutex
-	levels map[zapcore.Level]logAllowance
-}
-
-type logAllowance struct {
-	// paidUntil moves logRefill into the future for each line.
-	paidUntil  time.Time
-	suppressed int
+	limiter loglimit.Limiter[zapcore.Level]
 }
 
 func newLimitedLog(running context.Context, log *zap.Logger) *limitedLog {
-	return &limitedLog{running: running, log: log, levels: map[zapcore.Level]logAllowance{}}
+	return &limitedLog{running: running, log: log, limiter: loglimit.Limiter[zapcore.Level]{Burst: logBurst, Period: logRefill, Gradual: true}}
 }
 
 func (l *limitedLog) write(level zapcore.Level, message string, fields ...zap.Field) {
 	if l.running.Err() != nil || !l.log.Core().Enabled(level) {
 		return
 	}
-	suppressed, ok := l.allow(level, time.Now())
-	if !ok {
-		return
+	if suppressed, ok := l.limiter.Allow(level, time.Now()); ok {
+		l.log.Log(level, message, append(fields, loglimit.Suppressed(suppressed))...)
 	}
-	if suppressed > 0 {
-		fields = append(fields, zap.Int("suppressed", suppressed))
-	}
-	l.log.Log(level, message, fields...)
-}
-
-func (l *limitedLog) allow(level zapcore.Level, now time.Time) (suppressed int, ok bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	a := l.levels[level]
-	if a.paidUntil.Before(now) {
-		a.paidUntil = now
-	}
-	if a.paidUntil.Sub(now) > (logBurst-1)*logRefill {
-		a.suppressed++
-		l.levels[level] = a
-		return 0, false
-	}
-	l.levels[level] = logAllowance{paidUntil: a.paidUntil.Add(logRefill)}
-	return a.suppressed, true
 }
 
 // Write takes one line from memberlist.

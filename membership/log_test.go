@@ -25,14 +25,14 @@ func TestMemberlistsLevelsAreMapped(t *testing.T) {
 func TestSuppressedLinesAreCountedForEachLevel(t *testing.T) {
 	l, now := newLimitedLog(t.Context(), zap.NewNop()), time.Now()
 	for i := range logBurst + 7 {
-		if _, ok := l.allow(zap.DebugLevel, now); ok != (i < logBurst) {
+		if _, ok := l.limiter.Allow(zap.DebugLevel, now); ok != (i < logBurst) {
 			t.Fatalf("line %d allowed: %v", i, ok)
 		}
 	}
-	if _, ok := l.allow(zap.WarnLevel, now); !ok {
+	if _, ok := l.limiter.Allow(zap.WarnLevel, now); !ok {
 		t.Error("debugging lines crowded out a warning")
 	}
-	if suppressed, ok := l.allow(zap.DebugLevel, now.Add(logRefill)); !ok || suppressed != 7 {
+	if suppressed, ok := l.limiter.Allow(zap.DebugLevel, now.Add(logRefill)); !ok || suppressed != 7 {
 		t.Errorf("after the refill: %d suppressed, allowed %v", suppressed, ok)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/seamgate/seamgate/internal/handover"
 	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/list"
+	"github.com/seamgate/seamgate/internal/loglimit"
 )
 
 // Forwarder owns the listeners of --forward, the backends of --expose, and
@@ -32,6 +33,7 @@ type Forwarder struct {
 	listeners []*listener
 	exposes   map[string]*route
 	sockets   list.List[*socket]
+	logLimit  loglimit.Limiter[*route]
 
 	// timed holds the sockets that wait for something that epoll cannot report.
 	timed    map[*socket]struct{}
@@ -79,10 +81,11 @@ func newForwarder(cfg Config, instance ident.ID) (*Forwarder, error) {
 	}
 	f := &Forwarder{
 		cfg: cfg, poller: p, scratch: make([]byte, maxReadBytes),
-		memory:  channel.Quota{LimitBytes: cfg.MemoryBytes},
-		quotas:  make(map[string]*channel.Quota),
-		exposes: make(map[string]*route),
-		timed:   make(map[*socket]struct{}),
+		memory:   channel.Quota{LimitBytes: cfg.MemoryBytes},
+		quotas:   make(map[string]*channel.Quota),
+		exposes:  make(map[string]*route),
+		logLimit: loglimit.Limiter[*route]{Burst: 1, Period: logInterval},
+		timed:    make(map[*socket]struct{}),
 	}
 	f.lookups, f.stopLookups = context.WithCancel(context.Background())
 	f.endpoint = endpoint.New(endpoint.Config{

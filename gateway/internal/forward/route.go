@@ -24,7 +24,6 @@ type route struct {
 	total     uint64
 	failures  uint64
 	lastError string
-	logAfter  time.Duration
 }
 
 func (f *Forwarder) forwardRoute(x Forward) *route {
@@ -87,8 +86,7 @@ func (f *Forwarder) admit(r *route) error {
 func (f *Forwarder) report(r *route, err error) {
 	r.failures++
 	r.lastError = err.Error()
-	if now := f.endpoint.Now(); now >= r.logAfter {
-		r.logAfter = now + logInterval
+	if _, ok := f.logLimit.Allow(r, time.Now()); ok {
 		f.cfg.Log.Warn("a forwarded connection failed",
 			zap.String("address", display(r.network, r.address)), zap.Stringer("service", r.target),
 			zap.Uint64("failures", r.failures), zap.Error(err))
