@@ -1,0 +1,53 @@
+package peers
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/seamgate/seamgate/membership"
+)
+
+// Node is what a Table knows of one node.
+type Node struct {
+	// Member is its current boot. The slices must not be changed.
+	membership.Member
+	State membership.State
+	// Problem says why no link to it is possible, or is empty.
+	Problem string
+	// LinksMade counts all links that it has had.
+	LinksMade uint64
+
+	// Active is the link that carries new paths. If it is zero, so is the rest.
+	Active    LinkID
+	RoundTrip time.Duration
+	// Reason says why each better transport is not in use.
+	Reason string
+}
+
+// Nodes describes every node, this one too, in order of name.
+func (t *Table) Nodes() []Node {
+	var nodes []Node
+	for _, p := range t.sortedPeers() {
+		if p.current == nil {
+			continue
+		}
+		n := Node{Member: p.current.Member, State: p.current.state, Problem: cmp.Or(p.problem(), t.noTransport(p)), LinksMade: p.linkCount}
+		if l := p.active; l != nil {
+			n.Active, n.RoundTrip, n.Reason = l.id, l.roundTrip, t.reasons(p, l.Transport)
+		}
+		nodes = append(nodes, n)
+	}
+	return nodes
+}
+
+func (p *peer) problem() string {
+	for _, b := range p.rivals {
+		if b.outranks != "" {
+			return b.outranks
+		}
+	}
+	if p.active != nil {
+		return ""
+	}
+	return cmp.Or(p.refusal, p.current.mismatch)
+}
