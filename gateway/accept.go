@@ -5,84 +5,52 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"slices"
-	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sys/unix"
 
 	"github.com/seamgate/seamgate/fabric"
 	"github.com/seamgate/seamgate/fabric/shm"
 	"github.com/seamgate/seamgate/fabric/tcp"
+	"github.com/seamgate/seamgate/gateway/internal/accept"
+	"github.com/seamgate/seamgate/gateway/internal/sockets"
 	"github.com/seamgate/seamgate/internal/control"
 	"github.com/seamgate/seamgate/internal/keyring"
 	"github.com/seamgate/seamgate/membership"
 	"github.com/seamgate/seamgate/negotiate"
 )
 
-const (
-	// acceptPause follows a failed accept, as when descriptors have run out.
-	acceptPause = 100 * time.Millisecond
-	// tlsFirstByte begins a TLS handshake record.
-	tlsFirstByte = 0x16
-)
+// tlsFirstByte begins a TLS handshake record.
+const tlsFirstByte = 0x16
 
 func (g *Gateway) acceptTCP() {
-	acceptLoop(g, g.sockets.tcp, g.sockets.tcp.AcceptTCP, g.sortTCP)
+	accept.Loop(g.acceptor, g.sockets.TCP, g.sockets.TCP.AcceptTCP, g.sortTCP)
 }
 
 func (g *Gateway) acceptShm() {
-	acceptLoop(g, g.sockets.link, g.sockets.link.AcceptUnix, func(a arrival, conn *net.UnixConn) {
-		if cred, err := peerCredentials(conn); err == nil {
-			a.pid = int(cred.Pid)
+	accept.Loop(g.acceptor, g.sockets.Link, g.sockets.Link.AcceptUnix, func(a accept.Handshake, conn *net.UnixConn) {
+		var pid int
+		if cred, err := sockets.PeerCredentials(conn); err == nil {
+			pid = int(cred.Pid)
 		}
-		if first, err := peekByte(a.ctx, conn); err == nil && first == control.TicketByte {
+		if first, err := sockets.PeekByte(a.Ctx, conn); err == nil && first == control.TicketByte {
 			g.redeem(a, conn)
 			return
 		}
 		options, lease := g.linkMemory.leaseShm()
-		l, err := shm.Server(a.ctx, conn, options)
-		g.welcome(a, rawLink{l, lease}, err)
+		l, err := shm.Server(a.Ctx, conn, options)
+		g.welcome(a, rawLink{l, lease}, pid, err)
 	})
 }
 
-func acceptLoop[Conn net.Conn](g *Gateway, listener io.Closer, accept func() (Conn, error), serve func(arrival, Conn)) {
-	closeAtEnd(g.life, listener)
-	for {
-		conn, err := acceptPatiently(g, accept)
-		if err != nil {
-			return
-		}
-		a := g.arriveOn(conn)
-		g.work.Go(func() { serve(a, conn) })
-	}
-}
-
-// acceptPatiently fails only once the listener is closed.
-func acceptPatiently[Conn net.Conn](g *Gateway, accept func() (Conn, error)) (Conn, error) {
-	for {
-		conn, err := accept()
-		if err == nil || errors.Is(err, net.ErrClosed) {
-			return conn, err
-		}
-		problem := err.Error()
-		if errors.Is(err, unix.EMFILE) {
-			problem += ": raise the gateway's limit on descriptors (ulimit -n, or LimitNOFILE)"
-		}
-		g.complain("cannot accept a connection; still trying", problem, problem)
-		time.Sleep(acceptPause)
-	}
-}
-
 // sortTCP tells gossip, TLS and plain links apart, since they share one port.
-func (g *Gateway) sortTCP(a arrival, conn *net.TCPConn) {
-	first, err := peekByte(a.ctx, conn)
+func (g *Gateway) sortTCP(a accept.Handshake, conn *net.TCPConn) {
+	first, err := sockets.PeekByte(a.Ctx, conn)
 	if err == nil && membership.IsStream(first) {
-		// It keeps its seat: one byte proves nothing.
-		defer a.leave()
-		defer closeAtEnd(a.ctx, conn)()
+		// Gossip counts as a pending handshake to its end: its first byte proves nothing.
+		defer a.Done()
+		defer sockets.CloseAtEnd(a.Ctx, conn)()
 		g.cluster.ServeStream(conn)
 		return
 	}
@@ -96,21 +64,21 @@ func (g *Gateway) sortTCP(a arrival, conn *net.TCPConn) {
 		// With a key too: the handshake is what tells the peer that it needs one.
 		l, err = tcp.New(conn, options)
 	case keys != nil:
-		l, err = g.acceptTLS(a.ctx, conn, keys, options)
+		l, err = g.acceptTLS(a.Ctx, conn, keys, options)
 	default:
-		host := hostOf(conn.RemoteAddr().String())
+		host := sockets.HostOf(conn.RemoteAddr().String())
 		err = fmt.Errorf("%s speaks TLS, as a gateway with a cluster key does, and node %s has none: give both the same --key-file", host, g.cfg.Name)
 		g.noteWrongKey(host, err.Error())
 		_ = conn.Close()
 	}
-	g.welcome(a, rawLink{l, lease}, err)
+	g.welcome(a, rawLink{l, lease}, 0, err)
 }
 
 // acceptTLS tells a gateway with other keys from a scanner by the fingerprints in
 // its hello. Of the failure itself, this end sees only an alert.
 func (g *Gateway) acceptTLS(ctx context.Context, conn *net.TCPConn, keys *keyring.Ring, options tcp.Options) (fabric.Link, error) {
 	var theirs []string
-	config, host := keys.ServerTLS(), hostOf(conn.RemoteAddr().String())
+	config, host := keys.ServerTLS(), sockets.HostOf(conn.RemoteAddr().String())
 	config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		theirs = keyring.Offered(hello)
 		return nil, nil //nolint:nilnil // That is how crypto/tls is told to keep config.
@@ -123,24 +91,25 @@ func (g *Gateway) acceptTLS(ctx context.Context, conn *net.TCPConn, keys *keyrin
 }
 
 // welcome runs the handshake on an incoming link, unless the transport failed
-// with err, and then serves the link until it ends.
-func (g *Gateway) welcome(a arrival, raw rawLink, err error) {
+// with err, and then serves the link until it ends. pid is that of a local
+// process, if the kernel can name it here, or zero.
+func (g *Gateway) welcome(a accept.Handshake, raw rawLink, pid int, err error) {
 	if err != nil {
-		a.leave()
+		a.Done()
 		raw.lease.end()
 		g.log.Debug("a connection failed before its handshake", zap.Error(err))
 		return
 	}
-	result, err := negotiate.Accept(a.ctx, raw, g.handshakeConfig(negotiate.RoleGateway, func(ctx context.Context, peer negotiate.Identity) error {
+	result, err := negotiate.Accept(a.Ctx, raw, g.handshakeConfig(negotiate.RoleGateway, func(ctx context.Context, peer negotiate.Identity) error {
 		return g.admit(ctx, raw, peer)
 	}))
-	a.leave()
+	a.Done()
 	switch {
 	case err != nil:
 		g.turnedAway(raw.Info(), err)
 		raw.discard()
 	case result.Peer.Role == negotiate.RoleClient:
-		g.serveClient(raw, result, a.pid)
+		g.serveClient(raw, result, pid)
 	case result.Peer.Role == negotiate.RoleGateway:
 		g.servePeer(g.addLink(raw, result, false))
 	default:

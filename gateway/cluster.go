@@ -24,7 +24,7 @@ func (g *Gateway) joinCluster() error {
 	g.peerOf(self.Node).current = &boot{Member: self, state: membership.Alive, gossiped: true}
 	var err error
 	g.cluster, err = membership.Start(membership.Config{
-		Self: self, Cluster: g.cfg.Cluster, Seeds: g.cfg.Join, Packets: g.sockets.udp, Keys: g.keys.Load().GossipKeys(),
+		Self: self, Cluster: g.cfg.Cluster, Seeds: g.cfg.Join, Packets: g.sockets.UDP, Keys: g.keys.Load().GossipKeys(),
 		Screen: g.screen, Log: g.log.Named("gossip"),
 		OnEvent: func(e membership.Event) { g.update(func() { g.hear(e) }) },
 	})

@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/seamgate/seamgate/fabric/rc"
+	"github.com/seamgate/seamgate/gateway/internal/sockets"
 	"github.com/seamgate/seamgate/negotiate"
 )
 
@@ -28,7 +29,7 @@ func Probe(ctx context.Context, cfg Config, address string) (negotiate.Identity,
 }
 
 // CheckDirOwner returns why a gateway of this user would not trust dir.
-func CheckDirOwner(dir string) error { return checkOwner(dir) }
+func CheckDirOwner(dir string) error { return sockets.CheckOwner(dir) }
 
 // RC returns the fabric's settings for a gateway that advertises that ip:port.
 func (c Config) RC(advertised string) rc.Config { return c.rcConfig(advertised) }

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/seamgate/seamgate/fabric"
+	"github.com/seamgate/seamgate/gateway/internal/accept"
 	"github.com/seamgate/seamgate/internal/keyring"
 	"github.com/seamgate/seamgate/membership"
 	"github.com/seamgate/seamgate/negotiate"
@@ -115,7 +116,7 @@ func (g *Gateway) refusing(p *peer) bool {
 }
 
 func (g *Gateway) startDial(p *peer, c carrier, a *attempt) {
-	ctx, cancel := context.WithTimeout(g.life, handshakeTime)
+	ctx, cancel := context.WithTimeout(g.life, accept.HandshakeTime)
 	m := p.current.Member
 	a.cancel, a.over, a.answered, a.startedAt = cancel, ctx.Done(), false, g.uptime()
 	g.work.Go(func() {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -12,8 +12,12 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/seamgate/seamgate/gateway/internal/accept"
 	"github.com/seamgate/seamgate/gateway/internal/forward"
+	"github.com/seamgate/seamgate/gateway/internal/httpapi"
 	"github.com/seamgate/seamgate/gateway/internal/relay"
+	"github.com/seamgate/seamgate/gateway/internal/sockets"
+	"github.com/seamgate/seamgate/gateway/internal/takeover"
 	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/keyring"
 	"github.com/seamgate/seamgate/internal/link"
@@ -43,7 +47,8 @@ type Gateway struct {
 	keys    atomic.Pointer[keyring.Ring]
 	memory  memoryPlan
 
-	sockets    *sockets
+	sockets    *sockets.Set
+	acceptor   *accept.Acceptor
 	carriers   []carrier // the preferred one first
 	rc         rcCarrier
 	relay      *relay.Relay
@@ -51,14 +56,13 @@ type Gateway struct {
 	queues     link.Budget
 	cluster    *membership.Cluster
 	forwarder  *forward.Forwarder
-	admin      *http.Server
+	admin      *httpapi.Admin
 	reloads    chan ReloadRequest
 
-	networkLobby, localLobby lobby
-	warner                   *loglimit.Warner
-	refusals                 refusalCounts
+	warner   *loglimit.Warner
+	refusals refusalCounts
 
-	succession succession
+	succession *takeover.Succession
 	// seniority is how long the boots that this one took over had held the name.
 	seniority time.Duration
 	draining  atomic.Bool
@@ -84,16 +88,16 @@ func Start(cfg Config, log *zap.Logger) (*Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	if g.sockets, err = openSockets(&g.cfg); err != nil {
+	if g.sockets, err = sockets.Open(socketsConfig(&g.cfg)); err != nil {
 		return nil, err
 	}
 	if g.forwarder, err = forward.Start(g.forwarderConfig()); err == nil {
-		if err = g.serve(); err != nil {
+		if err = g.serve(nil); err != nil {
 			err = errors.Join(err, g.forwarder.Close())
 		}
 	}
 	if err != nil {
-		return nil, errors.Join(err, g.sockets.remove())
+		return nil, errors.Join(err, g.sockets.Remove())
 	}
 	return g, nil
 }
@@ -130,13 +134,15 @@ func prepare(cfg Config, log *zap.Logger) (*Gateway, error) {
 	g.queues.LimitBytes, g.queues.FloorBytes = g.memory.queueBytes, queueFloorBytes
 	g.relay = relay.New(g.routeAndCount, g.uptime, g.memory.maxPaths)
 	g.life, g.end = context.WithCancel(context.Background())
+	g.acceptor = accept.New(g.life, accept.Config{Node: cfg.Name, MemoryBytes: cfg.MemoryBytes, Warner: g.warner, Go: g.work.Go})
 	return g, nil
 }
 
-// serve starts the work on the sockets and the forwarder.
-func (g *Gateway) serve() error {
+// serve starts the work on the sockets and the forwarder. parent is the pipe to
+// a former gateway that stays as PID 1, or nil.
+func (g *Gateway) serve(parent *os.File) error {
 	var err error
-	if g.address, err = membership.ResolveAdvertise(g.sockets.tcp.Addr().String(), g.cfg.Advertise); err != nil {
+	if g.address, err = membership.ResolveAdvertise(g.sockets.TCP.Addr().String(), g.cfg.Advertise); err != nil {
 		return err
 	}
 	g.started = time.Now()
@@ -154,10 +160,12 @@ func (g *Gateway) serve() error {
 	if g.cfg.Heartbeat > 0 {
 		g.work.Go(g.beat)
 	}
-	g.serveAdmin()
-	g.work.Go(g.serveHTTP)
-	g.work.Go(g.acceptTakeovers)
-	g.warnOfOpenFiles()
+	g.succession = takeover.Start(g.incumbent(parent))
+	g.serveHTTP()
+	g.work.Go(func() {
+		accept.Loop(g.acceptor, g.sockets.Takeover, g.sockets.Takeover.AcceptUnix, g.succession.Answer)
+	})
+	warnOfOpenFiles(&g.cfg, g.sockets, g.log)
 	g.log.Info("gateway is ready",
 		zap.String("node", g.cfg.Name), zap.String("boot", g.boot.Short()), zap.String("release", release.Version()),
 		zap.Stringer("wire", g.cfg.Wire), zap.String("address", g.address), zap.String("dir", g.cfg.Dir))
@@ -169,7 +177,7 @@ func (g *Gateway) serve() error {
 func (g *Gateway) Close() error {
 	var err error
 	g.closeOnce.Do(func() {
-		if g.succession.end() {
+		if g.succession.End() {
 			g.retire()
 			return
 		}
@@ -177,7 +185,7 @@ func (g *Gateway) Close() error {
 		g.drainLinks()
 		g.stopLinks()
 		g.cluster.Leave()
-		err = errors.Join(err, g.admin.Close(), g.sockets.remove())
+		err = errors.Join(err, g.admin.Close(), g.sockets.Remove())
 		g.work.Wait()
 		g.log.Info("gateway has stopped")
 		close(g.done)

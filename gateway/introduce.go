@@ -9,6 +9,8 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
+	"github.com/seamgate/seamgate/gateway/internal/accept"
+	"github.com/seamgate/seamgate/gateway/internal/sockets"
 	"github.com/seamgate/seamgate/internal/control"
 	"github.com/seamgate/seamgate/internal/ident"
 )
@@ -53,10 +55,10 @@ func (g *Gateway) issue(fd int) ident.ID {
 }
 
 // redeem answers a connection that began with control.TicketByte.
-func (g *Gateway) redeem(a arrival, conn *net.UnixConn) {
-	defer a.leave()
+func (g *Gateway) redeem(a accept.Handshake, conn *net.UnixConn) {
+	defer a.Done()
 	defer conn.Close()
-	defer closeAtEnd(a.ctx, conn)()
+	defer sockets.CloseAtEnd(a.Ctx, conn)()
 	var request [1 + len(ident.ID{})]byte
 	if _, err := io.ReadFull(conn, request[:]); err != nil {
 		return

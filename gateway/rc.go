@@ -102,8 +102,8 @@ func (c *rcCarrier) serve(f *rc.Fabric) {
 			c.close()
 			return
 		}
-		a := g.arrive()
-		g.work.Go(func() { g.welcome(a, rawLink{l, g.linkMemory.leaseRC(f.Counters().LinkBytes)}, nil) })
+		a := g.acceptor.BeginRemote()
+		g.work.Go(func() { g.welcome(a, rawLink{l, g.linkMemory.leaseRC(f.Counters().LinkBytes)}, 0, nil) })
 	}
 }
 

@@ -29,9 +29,9 @@ func (g *Gateway) status(maxRows int) admin.Status {
 func (g *Gateway) ownStatus() admin.Status {
 	s := admin.Status{
 		Node: g.cfg.Name, Boot: g.boot.String(), Release: release.Version(), PID: os.Getpid(), Cluster: g.cfg.Cluster,
-		Wire: wireRange(g.cfg.Wire), LocalWire: wireRange(g.cfg.LocalWire), Listen: g.sockets.tcp.Addr().String(),
+		Wire: wireRange(g.cfg.Wire), LocalWire: wireRange(g.cfg.LocalWire), Listen: g.sockets.TCP.Addr().String(),
 	}
-	s.HTTP = g.sockets.httpAddress()
+	s.HTTP = g.sockets.HTTPAddress()
 	s.RC = g.rc.status()
 	s.Overload = g.overload()
 	for _, seed := range g.cluster.Seeds() {

@@ -1,6 +1,6 @@
 /*
- * The commit of a hot takeover: gateway/takeover_yield.go (old) and
- * gateway/takeover.go (new), with the messages of docs/handover.md.
+ * The commit of a hot takeover: yield.go (old) and inherit.go (new) in
+ * gateway/internal/takeover, with the messages of docs/handover.md.
  *
  * Either process may die at any step. Any wait or write of old may time out, and
  * new may refuse, or be interrupted, which shuts its connection for reading. Checked:

@@ -1,13 +1,12 @@
-package gateway
+package sockets
 
 import (
 	"errors"
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"syscall"
-
-	"go.uber.org/zap"
 
 	"github.com/seamgate/seamgate/internal/handover"
 	"github.com/seamgate/seamgate/internal/rundir"
@@ -24,46 +23,47 @@ const (
 	fileHTTP     = "http"
 )
 
-// lend lists the sockets for an offer. They stay this process's as well.
-func (s *sockets) lend(cfg *Config) (files []handover.File, err error) {
+// Lend lists the sockets for an offer. They stay this process's as well.
+func (s *Set) Lend() (files []handover.File, err error) {
 	add := func(name, address string, conn syscall.Conn) {
 		descriptor, borrowErr := handover.Borrow(conn)
 		files, err = append(files, handover.File{Name: name, Address: address, Descriptor: descriptor}), errors.Join(err, borrowErr)
 	}
 	add(fileLock, "", s.lock)
-	add(fileLink, "", s.link)
-	add(fileAdmin, "", s.admin)
-	add(fileTakeover, "", s.takeover)
-	add(fileTCP, cfg.Listen, s.tcp)
-	add(fileUDP, cfg.Listen, s.udp)
-	if s.http != nil {
-		add(fileHTTP, cfg.HTTP, s.http)
+	add(fileLink, "", s.Link)
+	add(fileAdmin, "", s.Admin)
+	add(fileTakeover, "", s.Takeover)
+	add(fileTCP, s.cfg.Listen, s.TCP)
+	add(fileUDP, s.cfg.Listen, s.UDP)
+	if s.HTTP != nil {
+		add(fileHTTP, s.cfg.HTTP, s.HTTP)
 	}
 	return files, err
 }
 
-// inheritSockets is openSockets for a successor. The lock belongs to the open
+// Inherit is Open for a successor. The lock belongs to the open
 // file, so it is never free between the two processes.
-func inheritSockets(cfg *Config, offer *handover.Offer) (*sockets, error) {
+func Inherit(cfg Config, offer *handover.Offer) (*Set, error) {
 	lock, _ := offer.Take(fileLock)
-	s := &sockets{dir: cfg.Dir, lock: lock.File(rundir.LockFile(cfg.Dir))}
+	s := &Set{cfg: cfg, lock: lock.File(rundir.LockFile(cfg.Dir))}
 	if s.lock == nil {
 		return nil, errors.New("the running gateway did not pass on the directory's lock")
 	}
 	var errs [5]error
-	s.link, _, errs[0] = inheritFile[*net.UnixListener](offer, fileLink, net.FileListener)
-	s.admin, _, errs[1] = inheritFile[*net.UnixListener](offer, fileAdmin, net.FileListener)
-	s.takeover, _, errs[2] = inheritFile[*net.UnixListener](offer, fileTakeover, net.FileListener)
+	s.Link, _, errs[0] = inheritFile[*net.UnixListener](offer, fileLink, net.FileListener)
+	s.Admin, _, errs[1] = inheritFile[*net.UnixListener](offer, fileAdmin, net.FileListener)
+	s.Takeover, _, errs[2] = inheritFile[*net.UnixListener](offer, fileTakeover, net.FileListener)
 	errs[3] = s.inheritPort(cfg.Listen, offer)
 	errs[4] = s.inheritHTTP(cfg.HTTP, offer)
 	if err := errors.Join(errs[:]...); err != nil {
-		s.close()
+		s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *sockets) inheritPort(address string, offer *handover.Offer) error {
+// inheritPort keeps the predecessor's port, unless --listen has changed.
+func (s *Set) inheritPort(address string, offer *handover.Offer) error {
 	tcp, configured, err := inheritFile[*net.TCPListener](offer, fileTCP, net.FileListener)
 	if err != nil {
 		return err
@@ -71,10 +71,27 @@ func (s *sockets) inheritPort(address string, offer *handover.Offer) error {
 	if address != configured && address != tcp.Addr().String() {
 		return errors.Join(tcp.Close(), s.listenPort(address))
 	}
-	if s.udp, _, err = inheritFile[*net.UDPConn](offer, fileUDP, net.FilePacketConn); err != nil {
+	if s.UDP, _, err = inheritFile[*net.UDPConn](offer, fileUDP, net.FilePacketConn); err != nil {
 		return errors.Join(err, tcp.Close())
 	}
-	s.tcp = tcp
+	s.TCP = tcp
+	return nil
+}
+
+// inheritHTTP lets a takeover add, move or drop the port. A listener that stays
+// in the offer is closed with it.
+func (s *Set) inheritHTTP(address string, offer *handover.Offer) error {
+	if address == "" || !slices.ContainsFunc(offer.Files, func(f handover.File) bool { return f.Name == fileHTTP }) {
+		return s.listenHTTP(address)
+	}
+	listener, configured, err := inheritFile[*net.TCPListener](offer, fileHTTP, net.FileListener)
+	if err != nil {
+		return err
+	}
+	if address != configured && address != listener.Addr().String() {
+		return errors.Join(listener.Close(), s.listenHTTP(address))
+	}
+	s.HTTP = listener
 	return nil
 }
 
@@ -99,8 +116,7 @@ func inheritFile[Socket syscall.Conn, Opened interface{ Close() error }](
 	return socket, address, nil
 }
 
-func (s *sockets) applyMode(mode os.FileMode, log *zap.Logger) {
-	if err := os.Chmod(rundir.LinkSocket(s.dir), mode); err != nil {
-		log.Warn("the link socket keeps its old --socket-mode", zap.Error(err))
-	}
+// ApplyMode gives an inherited link socket this process's --socket-mode.
+func (s *Set) ApplyMode() error {
+	return os.Chmod(rundir.LinkSocket(s.cfg.Dir), s.cfg.SocketMode)
 }

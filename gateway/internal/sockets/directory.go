@@ -1,4 +1,4 @@
-package gateway
+package sockets
 
 import (
 	"errors"
@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
 	"github.com/seamgate/seamgate/internal/rundir"
@@ -19,7 +18,7 @@ func lockDir(dir string, socketMode os.FileMode) (*os.File, error) {
 	if err := makeDir(dir, socketMode); err != nil {
 		return nil, fmt.Errorf("cannot make the run directory: %w: choose another with --dir", err)
 	}
-	if err := checkOwner(dir); err != nil {
+	if err := CheckOwner(dir); err != nil {
 		return nil, err
 	}
 	lock, err := os.OpenFile(rundir.LockFile(dir), os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
@@ -52,15 +51,15 @@ func makeDir(dir string, socketMode os.FileMode) error {
 	return os.Chmod(dir, 0o700|socketMode&0o022>>1)
 }
 
-// checkOwner refuses a directory, or a symbolic link to one, whose owner could
+// CheckOwner refuses a directory, or a symbolic link to one, whose owner could
 // swap the sockets in it.
-func checkOwner(dir string) error {
+func CheckOwner(dir string) error {
 	for _, stat := range []func(string, *unix.Stat_t) error{unix.Lstat, unix.Stat} {
 		var info unix.Stat_t
 		if err := stat(dir, &info); err != nil {
 			return fmt.Errorf("cannot use the run directory %s: %w: choose another with --dir", dir, err)
 		}
-		if !isOwnUserOrRoot(info.Uid) {
+		if !IsOwnUserOrRoot(info.Uid) {
 			return fmt.Errorf("the run directory %s belongs to user %d, and this gateway runs as user %d: change its owner, or choose another with --dir",
 				dir, info.Uid, os.Geteuid())
 		}
@@ -68,13 +67,8 @@ func checkOwner(dir string) error {
 	return nil
 }
 
-// warnOfOpenFiles only warns: a container's volumes often have such modes, and
-// no other user.
-func (g *Gateway) warnOfOpenFiles() {
-	if info, err := os.Stat(g.cfg.Dir); err == nil && info.Mode()&(0o002|fs.ModeSticky) == 0o002 {
-		g.log.Warn("every user can replace the sockets in the run directory: chmod o-w it", zap.String("dir", g.cfg.Dir))
-	}
-	for _, warning := range keyFileWarnings(g.cfg.KeyFile) {
-		g.log.Warn("the keys need attention", zap.String("problem", warning))
-	}
+// AnyoneCanReplace reports whether every user may swap the sockets in the run directory.
+func (s *Set) AnyoneCanReplace() bool {
+	info, err := os.Stat(s.cfg.Dir)
+	return err == nil && info.Mode()&(0o002|fs.ModeSticky) == 0o002
 }

@@ -1,4 +1,4 @@
-package gateway
+package sockets
 
 import (
 	"context"
@@ -11,30 +11,32 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// hostOf drops the port, which differs for each try.
-func hostOf(address string) string {
+// HostOf drops the port, which differs for each connection from one host.
+func HostOf(address string) string {
 	if host, _, err := net.SplitHostPort(address); err == nil {
 		return host
 	}
 	return address
 }
 
-// closeAtEnd closes conn when ctx ends, unless the result is called first.
-func closeAtEnd(ctx context.Context, conn io.Closer) (stop func() bool) {
+// CloseAtEnd closes conn when ctx ends, unless the result is called first.
+func CloseAtEnd(ctx context.Context, conn io.Closer) (stop func() bool) {
 	return context.AfterFunc(ctx, func() { _ = conn.Close() })
 }
 
-type socket interface {
+// Conn is a connection with a descriptor.
+type Conn interface {
 	io.Closer
 	syscall.Conn
 }
 
-func peekByte(ctx context.Context, conn socket) (byte, error) {
+// PeekByte waits for the first byte and leaves it unread. If ctx ends first, it closes conn.
+func PeekByte(ctx context.Context, conn Conn) (byte, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return 0, err
 	}
-	defer closeAtEnd(ctx, conn)()
+	defer CloseAtEnd(ctx, conn)()
 	var first [1]byte
 	var n int
 	var peekErr error
@@ -48,7 +50,9 @@ func peekByte(ctx context.Context, conn socket) (byte, error) {
 	return first[0], err
 }
 
-func peerCredentials(conn *net.UnixConn) (*unix.Ucred, error) {
+// PeerCredentials returns the process and user that connected. The PID is zero
+// if that process is outside this PID namespace.
+func PeerCredentials(conn *net.UnixConn) (*unix.Ucred, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return nil, err
@@ -61,6 +65,6 @@ func peerCredentials(conn *net.UnixConn) (*unix.Ucred, error) {
 	return cred, errors.Join(err, credErr)
 }
 
-// isOwnUserOrRoot is the one rule for who may administer the gateway, replace it
+// IsOwnUserOrRoot is the one rule for who may administer the gateway, replace it
 // or own its run directory.
-func isOwnUserOrRoot(uid uint32) bool { return uid == 0 || int(uid) == os.Geteuid() }
+func IsOwnUserOrRoot(uid uint32) bool { return uid == 0 || int(uid) == os.Geteuid() }

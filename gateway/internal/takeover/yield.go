@@ -1,4 +1,4 @@
-package gateway
+package takeover
 
 import (
 	"context"
@@ -12,6 +12,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/seamgate/seamgate/gateway/internal/accept"
+	"github.com/seamgate/seamgate/gateway/internal/sockets"
 	"github.com/seamgate/seamgate/internal/admin"
 	"github.com/seamgate/seamgate/internal/handover"
 	"github.com/seamgate/seamgate/internal/release"
@@ -19,60 +21,65 @@ import (
 
 const (
 	// prepareTime bounds a new process from its connection to its FREEZE, and
-	// from GO to its SERVING. Nothing waits on it in the first span.
+	// from GO to its SERVING. No connection is paused in the first span.
 	prepareTime = 20 * time.Second
 	// frozenStepTime bounds each message while connections are paused. The whole
 	// pause also ends at half the resume window, so far ends never give up.
 	frozenStepTime = 3 * time.Second
+	// refusalTime bounds the sending of a refusal.
+	refusalTime = 200 * time.Millisecond
 )
 
-func (g *Gateway) acceptTakeovers() {
-	acceptLoop(g, g.sockets.takeover, g.sockets.takeover.AcceptUnix, func(a arrival, raw *net.UnixConn) {
-		defer a.leave()
-		defer raw.Close()
-		conn := handover.Conn{UnixConn: raw}
-		pid, err := mayReplace(raw)
-		if err != nil {
-			g.complain("the takeover socket refused a caller", err.Error(), err.Error())
-		} else if err = g.answerSuccessor(a.ctx, conn, pid); errors.As(err, new(noHello)) {
-			g.complain("a connection to the takeover socket asked for nothing", err.Error(), err.Error())
-		} else if err != nil {
-			g.log.Warn("a takeover did not happen; this gateway carries on", zap.Int("pid", pid), zap.Error(err))
-		}
-		if err != nil {
-			_ = conn.SetDeadline(time.Now().Add(farewellTime))
-			_ = conn.Send(&handover.Refusal{Reason: err.Error()}) // it may have gone
-		}
-	})
+// Answer serves one connection to the takeover socket, and closes it.
+func (s *Succession) Answer(h accept.Handshake, raw *net.UnixConn) {
+	defer h.Done()
+	defer raw.Close()
+	conn := handover.Conn{UnixConn: raw}
+	pid, err := mayReplace(raw)
+	if err != nil {
+		s.gateway.Warner.Warn("the takeover socket refused a caller", err.Error(), err.Error())
+	} else if err = s.answerSuccessor(h.Ctx, conn, pid); errors.As(err, new(noHello)) {
+		s.gateway.Warner.Warn("a connection to the takeover socket asked for nothing", err.Error(), err.Error())
+	} else if err != nil {
+		s.gateway.Log.Warn("a takeover did not happen; this gateway carries on", zap.Int("pid", pid), zap.Error(err))
+	}
+	if err != nil {
+		_ = conn.SetDeadline(time.Now().Add(refusalTime))
+		_ = conn.Send(&handover.Refusal{Reason: err.Error()}) // it may have gone
+	}
 }
 
 // noHello is the failure of a connection that may never have been a successor.
 type noHello struct{ error }
 
-func (g *Gateway) answerSuccessor(greeting context.Context, conn handover.Conn, pid int) error {
+// answerSuccessor is bound by the handshake's context until a takeover begins.
+func (s *Succession) answerSuccessor(handshake context.Context, conn handover.Conn, pid int) error {
 	_ = conn.SetDeadline(time.Now().Add(prepareTime))
-	stop := closeAtEnd(greeting, conn)
+	stop := sockets.CloseAtEnd(handshake, conn)
 	defer stop()
 	hello, err := handover.Expect[*handover.Hello](conn)
 	if err != nil {
 		return noHello{successorFault(err, "HELLO")}
 	}
-	result := admin.Upgrade{Node: g.cfg.Name, FromRelease: release.Version(), ToRelease: hello.Release, FromPID: os.Getpid()}
+	result := admin.Upgrade{Node: s.gateway.Node, FromRelease: release.Version(), ToRelease: hello.Release, FromPID: os.Getpid()}
 	if hello.Check {
-		result.Sockets, err = g.answerCheck(conn, hello)
-		g.succession.checked(pid, outcome{result, err})
+		result.Sockets, err = s.answerCheck(conn, hello)
+		s.do(func(st *state) { st.checked(pid, outcome{result, err}) })
 		return nil // the process that asked reports it
 	}
 	stop()
-	t, err := g.succession.admit(pid)
-	if err != nil {
+	var a *attempt
+	if err := s.try(func(st *state) (err error) {
+		a, err = st.admit(pid)
+		return err
+	}); err != nil {
 		return err
 	}
 	result.ToPID = pid
-	err = g.yield(t.ctx, conn, hello, &result)
-	g.succession.conclude(t, outcome{result, err})
+	err = s.yield(a.ctx, conn, hello, &result)
+	s.do(func(st *state) { st.conclude(a, outcome{result, err}) })
 	if result.TakenOver {
-		go g.Close() // it has no error now, and waits for this goroutine.
+		go s.gateway.Close() // it waits for this goroutine
 		return nil
 	}
 	return err
@@ -81,23 +88,24 @@ func (g *Gateway) answerSuccessor(greeting context.Context, conn handover.Conn, 
 // mayReplace returns the process at the other end, if that may become the
 // gateway. The socket's mode is not relied on for that.
 func mayReplace(conn *net.UnixConn) (pid int, err error) {
-	cred, err := peerCredentials(conn)
+	cred, err := sockets.PeerCredentials(conn)
 	if err != nil {
 		return 0, err
 	}
-	if !isOwnUserOrRoot(cred.Uid) {
+	if !sockets.IsOwnUserOrRoot(cred.Uid) {
 		return 0, fmt.Errorf("user %d may not replace a gateway of user %d: only that user or root may", cred.Uid, os.Geteuid())
 	}
 	return int(cred.Pid), nil
 }
 
-func (g *Gateway) answerCheck(conn handover.Conn, hello *handover.Hello) (sockets int, err error) {
+func (s *Succession) answerCheck(conn handover.Conn, hello *handover.Hello) (count int, err error) {
 	format, err := hello.Format()
 	if err != nil {
 		_ = conn.Send(&handover.Refusal{Reason: err.Error()}) // it may have gone
 		return 0, err
 	}
-	offer := g.offer(format)
+	offer := s.gateway.Offer()
+	offer.Format = format
 	if err = conn.Send(offer); err == nil {
 		_, err = handover.Expect[*handover.Ready](conn)
 	}
@@ -105,24 +113,28 @@ func (g *Gateway) answerCheck(conn handover.Conn, hello *handover.Hello) (socket
 }
 
 // yield hands the gateway over, or changes nothing. result.TakenOver says which.
-func (g *Gateway) yield(ctx context.Context, conn handover.Conn, hello *handover.Hello, result *admin.Upgrade) error {
+func (s *Succession) yield(ctx context.Context, conn handover.Conn, hello *handover.Hello, result *admin.Upgrade) error {
 	format, err := hello.Format()
 	if err != nil {
 		return err
 	}
-	stop := closeAtEnd(ctx, conn)
+	stop := sockets.CloseAtEnd(ctx, conn)
 	defer stop()
-	if err := g.sendOffer(conn, format); err != nil {
+	if err := s.sendOffer(conn, format); err != nil {
 		return interrupted(ctx, successorFault(err, "FREEZE"))
 	}
-	decision, err := g.succession.decision(result.ToPID)
-	if err != nil {
+	var decision *handover.Go
+	if err := s.try(func(st *state) (err error) {
+		decision, err = st.prepareGo(result.ToPID)
+		return err
+	}); err != nil {
 		return err
 	}
 
 	frozenAt := time.Now()
-	g.forwarder.Freeze()
-	if result.Sockets, err = g.sendState(conn, frozenAt.Add(g.cfg.ResumeWindow/2)); err == nil {
+	s.gateway.Forwarder.Freeze()
+	if result.Sockets, err = s.sendState(conn, frozenAt.Add(s.gateway.ResumeWindow/2)); err == nil {
+		// Once stop has succeeded, nothing can close conn in the middle of GO.
 		if stop() {
 			err = successorFault(conn.Send(decision), "GO")
 		} else {
@@ -130,21 +142,21 @@ func (g *Gateway) yield(ctx context.Context, conn handover.Conn, hello *handover
 		}
 	}
 	if err != nil {
-		g.forwarder.Thaw()
+		s.gateway.Forwarder.Thaw()
 		return interrupted(ctx, err)
 	}
 	result.TakenOver = true
-	g.succession.decided(result.ToPID)
-	err = g.stepDown(conn, result)
+	s.do(func(st *state) { st.decided(result.ToPID) })
+	err = s.stepDown(conn, result)
 	result.PauseMillis = float64(time.Since(frozenAt).Microseconds()) / 1000
-	g.forwarder.Abandon()
+	s.gateway.Forwarder.Abandon()
 	return err
 }
 
-func (g *Gateway) sendOffer(conn handover.Conn, format int) (err error) {
-	offer, listeners := g.offer(format), g.forwarder.Listeners()
-	offer.Listeners = len(listeners)
-	if offer.Files, err = g.sockets.lend(&g.cfg); err == nil {
+func (s *Succession) sendOffer(conn handover.Conn, format int) (err error) {
+	offer, listeners := s.gateway.Offer(), s.gateway.Forwarder.Listeners()
+	offer.Format, offer.Listeners = format, len(listeners)
+	if offer.Files, err = s.gateway.Lend(); err == nil {
 		err = conn.Send(offer)
 	}
 	for i := 0; i < len(listeners) && err == nil; i++ {
@@ -157,9 +169,9 @@ func (g *Gateway) sendOffer(conn handover.Conn, format int) (err error) {
 }
 
 // sendState sends the snapshot, and waits for READY.
-func (g *Gateway) sendState(conn handover.Conn, limit time.Time) (sockets int, err error) {
+func (s *Succession) sendState(conn handover.Conn, limit time.Time) (count int, err error) {
 	allowStep := func() { _ = conn.SetDeadline(time.Now().Add(min(frozenStepTime, time.Until(limit)))) }
-	sockets, err = g.forwarder.Snapshot(func(m handover.Message) error {
+	count, err = s.gateway.Forwarder.Snapshot(func(m handover.Message) error {
 		allowStep()
 		return conn.Send(m)
 	})
@@ -170,15 +182,12 @@ func (g *Gateway) sendState(conn handover.Conn, limit time.Time) (sockets int, e
 			err = readErr
 		}
 	}
-	return sockets, successorFault(err, "READY")
+	return count, successorFault(err, "READY")
 }
 
-// stepDown lets go of all that the successor shares. It does not leave the
-// cluster: the node is still there.
-func (g *Gateway) stepDown(conn handover.Conn, result *admin.Upgrade) error {
-	g.stopLinks()
-	g.cluster.Stop()
-	g.sockets.close()
+// stepDown lets go of all that the successor shares, and waits until that serves.
+func (s *Succession) stepDown(conn handover.Conn, result *admin.Upgrade) error {
+	s.gateway.StepDown()
 	_ = conn.SetDeadline(time.Now().Add(prepareTime))
 	_ = conn.Send(&handover.Released{}) // if it has gone, the next read says so
 	serving, err := handover.Expect[*handover.Serving](conn)
@@ -209,6 +218,7 @@ func successorFault(err error, step string) error {
 	return fmt.Errorf("the takeover failed before %s: %w", step, err)
 }
 
+// interrupted prefers the reason why ctx ended to err, which is then only its effect.
 func interrupted(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
