@@ -1,5 +1,6 @@
 GO ?= go
 GOLANGCI_VERSION := 2.15.0
+APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 # Without RELEASE, the binary takes its release from Go's build information.
 RELEASE ?=
 # `make dist` builds RELEASE, or else this one, into DIST.
@@ -23,12 +24,13 @@ export CGO_ENABLED := $(if $(CGO),1,0)
 LDFLAGS := $(if $(RELEASE),-X github.com/seamgate/seamgate/internal/release.stamped=$(RELEASE))
 TOOLS := $(CURDIR)/bin/tools-$(GOLANGCI_VERSION)
 GOLANGCI = $(if $(filter $(GOLANGCI_VERSION),$(shell golangci-lint version --short 2>/dev/null)),golangci-lint,$(TOOLS)/golangci-lint)
+APIDIFF := $(CURDIR)/bin/apidiff-$(APIDIFF_VERSION)/apidiff
 
 TEST_PACKAGES := redis-server redis-tools iproute2 nftables nbdkit fio etcd-server etcd-client spin prometheus systemd shellcheck
 LAB_PACKAGES := qemu-system-x86 busybox-static cpio kmod xz-utils rdma-core ibverbs-providers libibverbs-dev \
 	librdmacm-dev ibverbs-utils rdmacm-utils perftest libfabric-bin
 
-.PHONY: build dist test test-rc lint bench bench-rc bench-peers fuzz soak deps packages linter clean
+.PHONY: build dist test test-rc lint lint-api bench bench-rc bench-peers fuzz soak deps packages linter apidiff clean
 
 build:
 	$(GO) build -tags '$(TAGS)' -ldflags '$(LDFLAGS)' -o bin/seamgate ./cmd/seamgate
@@ -44,7 +46,7 @@ test:
 test-rc:
 	$(GO) test -tags lab -count 1 -timeout 20m $(TESTFLAGS) ./e2e/rc
 
-lint: linter
+lint: linter lint-api
 	CGO_ENABLED=0 $(GO) build ./...
 	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 $(GO) build ./...
 	CGO_ENABLED=0 $(GO) vet -tags rc,lab ./...
@@ -53,6 +55,11 @@ lint: linter
 	$(GOLANGCI) run --build-tags '$(TAGS),lab' ./...
 	cd e2e/peers && $(GO) vet ./... && $(GOLANGCI) run ./...
 	shellcheck .ci/* deploy/dist deploy/seamgate-roll deploy/debian/p* e2e/deploy/testdata/*.sh
+
+# fabric/rc has other files with the tag rc than without it.
+lint-api: apidiff
+	GO='$(GO)' .ci/check-api '$(APIDIFF)'
+	$(if $(TAGS),GO='$(GO)' .ci/check-api '$(APIDIFF)' '$(TAGS)')
 
 # One package at a time and no race detector: benchmarks must not disturb each other.
 bench:
@@ -77,7 +84,7 @@ bench-peers:
 bench-rc:
 	$(GO) test -tags lab -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m $(TESTFLAGS) ./e2e/rc
 
-deps: linter packages
+deps: linter apidiff packages
 
 packages:
 	.ci/install-packages $(TEST_PACKAGES) $(LAB_PACKAGES)
@@ -85,6 +92,10 @@ packages:
 linter:
 	@command -v '$(GOLANGCI)' >/dev/null || \
 		GOBIN='$(TOOLS)' $(GO) install -ldflags '-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION)
+
+apidiff:
+	@[ -x '$(APIDIFF)' ] || \
+		GOBIN='$(dir $(APIDIFF))' $(GO) install -ldflags '-s -w' golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
 
 clean:
 	rm -rf bin dist
