@@ -206,7 +206,8 @@ func TestAnOutageLongerThanTheResumeWindowSaysWhichCallsMayHaveRun(t *testing.T)
 		}
 		return nil, nil
 	})
-	c, ctx := n.Attach(client.WithResumeWindow(2*time.Second)), testbed.Context(t)
+	// A direct link would outlive the gateway, and the call would never lose its path.
+	c, ctx := relayed.attach(n, client.WithResumeWindow(2*time.Second)), testbed.Context(t)
 	sent := callAsync(ctx, c, "svc", []byte("block"))
 	testbed.Receive(t, entered)
 	n.Stop()
@@ -221,16 +222,21 @@ func TestAnOutageLongerThanTheResumeWindowSaysWhichCallsMayHaveRun(t *testing.T)
 
 func TestAServiceThatIsReplacedBetweenCallsFailsNone(t *testing.T) {
 	t.Parallel()
-	n := testbed.Start(t, "a")
-	c, ctx := n.Attach(), testbed.Context(t)
-	for range 3 {
-		service := n.Serve("echo", testbed.Echo)
-		_, err := c.Call(ctx, "echo", nil)
-		if err = errors.Join(err, service.Close()); err != nil {
-			t.Fatal(err)
+	onPaths(t, everyPath, func(t *testing.T, p path) {
+		n := testbed.Start(t, "a")
+		c, ctx := p.attach(n), testbed.Context(t)
+		for range 3 {
+			service := n.Serve("echo", testbed.Echo)
+			_, err := c.Call(ctx, "echo", nil)
+			if err == nil {
+				p.settle(t, n)
+			}
+			if err = errors.Join(err, service.Close()); err != nil {
+				t.Fatal(err)
+			}
+			testwait.Until(t, "the name is free", func() bool { return len(n.Status().Services) == 0 })
 		}
-		testwait.Until(t, "the name is free", func() bool { return len(n.Status().Services) == 0 })
-	}
+	})
 }
 
 func TestANameIsHeldByOneClient(t *testing.T) {
@@ -250,24 +256,27 @@ func TestANameIsHeldByOneClient(t *testing.T) {
 
 func TestCloseEndsCallsAndRefusesNewOnes(t *testing.T) {
 	t.Parallel()
-	n := testbed.Start(t, "a")
-	entered, cancelled := make(chan struct{}), make(chan struct{})
-	n.Serve("svc", func(ctx context.Context, _ []byte) ([]byte, error) {
-		close(entered)
-		<-ctx.Done()
-		close(cancelled)
-		return nil, nil
+	onPaths(t, everyPath, func(t *testing.T, p path) {
+		n := testbed.Start(t, "a")
+		entered, cancelled := make(chan struct{}), make(chan struct{})
+		n.Serve("svc", func(ctx context.Context, _ []byte) ([]byte, error) {
+			close(entered)
+			<-ctx.Done()
+			close(cancelled)
+			return nil, nil
+		})
+		c := p.attach(n)
+		result := callAsync(context.Background(), c, "svc", nil)
+		testbed.Receive(t, entered)
+		p.settle(t, n)
+		if err := c.Close(); err != nil {
+			t.Fatal(err)
+		}
+		wantOutcome(t, testbed.Receive(t, result), client.ErrOutcomeUnknown, "closed")
+		testbed.Receive(t, cancelled)
+		_, err := c.Call(t.Context(), "svc", nil)
+		wantOutcome(t, err, client.ErrNotDelivered, "closed")
 	})
-	c := n.Attach()
-	result := callAsync(context.Background(), c, "svc", nil)
-	testbed.Receive(t, entered)
-	if err := c.Close(); err != nil {
-		t.Fatal(err)
-	}
-	wantOutcome(t, testbed.Receive(t, result), client.ErrOutcomeUnknown, "closed")
-	testbed.Receive(t, cancelled)
-	_, err := c.Call(t.Context(), "svc", nil)
-	wantOutcome(t, err, client.ErrNotDelivered, "closed")
 }
 
 func TestAttachSaysWhereItFoundNoGateway(t *testing.T) {

@@ -61,13 +61,24 @@ func TestEitherNeighbourCanKeepTrafficOnTheRelay(t *testing.T) {
 	if err := shy.Handle("shy", testbed.Echo); err != nil {
 		t.Fatal(err)
 	}
-	for range 300 {
-		_, toOpen := shy.Call(ctx, "open", nil)
-		_, toShy := open.Call(ctx, "shy", nil)
-		if err := errors.Join(toOpen, toShy); err != nil {
-			t.Fatal(err)
+	exchange := func() {
+		for range 300 {
+			_, toOpen := shy.Call(ctx, "open", nil)
+			_, toShy := open.Call(ctx, "shy", nil)
+			if err := errors.Join(toOpen, toShy); err != nil {
+				t.Fatal(err)
+			}
 		}
 	}
+	exchange()
+	// A pair that began later has had time to link, so these two have had it too.
+	control := testbed.Start(t, "control")
+	control.Serve("echo", testbed.Echo)
+	if _, err := control.Attach().Call(ctx, "echo", nil); err != nil {
+		t.Fatal(err)
+	}
+	direct.settle(t, control)
+	exchange()
 	if ends := directEnds(n); ends != 0 {
 		t.Errorf("%d channel ends are on a direct link", ends)
 	}
@@ -75,35 +86,38 @@ func TestEitherNeighbourCanKeepTrafficOnTheRelay(t *testing.T) {
 
 func TestBusyPollingServesManyCallersAndABlockedHandler(t *testing.T) {
 	t.Parallel()
-	n := testbed.Start(t, "a")
-	service, c, ctx := n.Attach(client.BusyPoll()), n.Attach(client.BusyPoll()), testbed.Context(t)
-	release := make(chan struct{})
-	if err := service.Handle("svc", func(_ context.Context, msg []byte) ([]byte, error) {
-		if len(msg) == 0 {
-			<-release
-		}
-		return msg, nil
-	}); err != nil {
-		t.Fatal(err)
-	}
-	blocked := callAsync(ctx, c, "svc", nil)
-	var callers sync.WaitGroup
-	for caller := range 4 {
-		callers.Go(func() {
-			for i := range 100 {
-				req := pattern(1 + caller + i)
-				if reply, err := c.Call(ctx, "svc", req); err != nil || !bytes.Equal(reply, req) {
-					t.Errorf("wrong reply, error %v", err)
-					return
-				}
+	onPaths(t, everyPath, func(t *testing.T, p path) {
+		n := testbed.Start(t, "a")
+		service, c, ctx := n.Attach(client.BusyPoll()), p.attach(n, client.BusyPoll()), testbed.Context(t)
+		release := make(chan struct{})
+		if err := service.Handle("svc", func(_ context.Context, msg []byte) ([]byte, error) {
+			if len(msg) == 0 {
+				<-release
 			}
-		})
-	}
-	callers.Wait()
-	close(release)
-	if err := testbed.Receive(t, blocked); err != nil {
-		t.Error(err)
-	}
+			return msg, nil
+		}); err != nil {
+			t.Fatal(err)
+		}
+		blocked := callAsync(ctx, c, "svc", nil)
+		p.settle(t, n)
+		var callers sync.WaitGroup
+		for caller := range 4 {
+			callers.Go(func() {
+				for i := range 100 {
+					req := pattern(1 + caller + i)
+					if reply, err := c.Call(ctx, "svc", req); err != nil || !bytes.Equal(reply, req) {
+						t.Errorf("wrong reply, error %v", err)
+						return
+					}
+				}
+			})
+		}
+		callers.Wait()
+		close(release)
+		if err := testbed.Receive(t, blocked); err != nil {
+			t.Error(err)
+		}
+	})
 }
 
 func TestOneGoroutineKeepsManyCallsInFlightInItsOwnBuffers(t *testing.T) {

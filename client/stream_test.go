@@ -81,36 +81,43 @@ func TestAHalfClosedStreamSurvivesRestarts(t *testing.T) {
 
 func TestACutStreamNeverEndsAsIfItWereWhole(t *testing.T) {
 	t.Parallel()
-	n := testbed.Start(t, "a")
-	acceptor := n.Attach()
-	near, far := connect(t, n.Attach(), acceptor)
-	if _, err := far.Write([]byte("part")); err != nil {
-		t.Fatal(err)
-	}
-	if err := acceptor.Close(); err != nil {
-		t.Fatal(err)
-	}
-	got, err := io.ReadAll(near)
-	if string(got) != "part" {
-		t.Errorf("read %q", got)
-	}
-	wantOutcome(t, err, client.ErrOutcomeUnknown)
+	onPaths(t, []path{relayed, direct}, func(t *testing.T, p path) {
+		n := testbed.Start(t, "a")
+		acceptor := n.Attach()
+		near, far := connect(t, p.attach(n), acceptor)
+		// Bytes that meet a move need a replay, which a closed client cannot give.
+		p.settle(t, n)
+		if _, err := far.Write([]byte("part")); err != nil {
+			t.Fatal(err)
+		}
+		if err := acceptor.Close(); err != nil {
+			t.Fatal(err)
+		}
+		got, err := io.ReadAll(near)
+		if string(got) != "part" {
+			t.Errorf("read %q", got)
+		}
+		wantOutcome(t, err, client.ErrOutcomeUnknown)
+	})
 }
 
 func TestWritingToAClosedStreamFails(t *testing.T) {
 	t.Parallel()
-	n := testbed.Start(t, "a")
-	near, far := connect(t, n.Attach(), n.Attach())
-	if err := errors.Join(far.Close(), near.SetDeadline(time.Now().Add(testbed.Patience))); err != nil {
-		t.Fatal(err)
-	}
-	var err error
-	for err == nil {
-		_, err = near.Write([]byte("anyone there?"))
-	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		t.Fatal("the writer was never reset")
-	}
+	onPaths(t, everyPath, func(t *testing.T, p path) {
+		n := testbed.Start(t, "a")
+		near, far := connect(t, p.attach(n), n.Attach())
+		p.settle(t, n)
+		if err := errors.Join(far.Close(), near.SetDeadline(time.Now().Add(testbed.Patience))); err != nil {
+			t.Fatal(err)
+		}
+		var err error
+		for err == nil {
+			_, err = near.Write([]byte("anyone there?"))
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			t.Fatal("the writer was never reset")
+		}
+	})
 }
 
 func TestTheWrongKindOfServiceSaysWhatToUse(t *testing.T) {
