@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"os/exec"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -35,14 +38,40 @@ func waitDirect(g *harness.Gateway, clients int) {
 	})
 }
 
+// Two neighbours have a direct link, which a restart does not touch. Two others
+// stay on the relay, and each SIGKILL takes a request of theirs with it.
 func TestNeighboursFailNoCallWhileTheirGatewayRolls(t *testing.T) {
 	t.Parallel()
 	g := harness.NewCluster(t).Start("a", "--local-wire", "1")
 	load := neighbours(t, g, harness.Today(t))
+	var handled atomic.Int64
+	noError(t, g.Attach().Handle("relayed", func(_ context.Context, msg []byte) ([]byte, error) {
+		handled.Add(1)
+		return msg, nil
+	}))
+	caller := g.Attach(client.RelayOnly())
 	for i, wire := range []string{"1-2", "2", "1-2", "1"} {
 		waitDirect(g, 2)
+		wantEcho(t, caller, "relayed")
+		signal := []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM}[i%2]
+		if signal == syscall.SIGKILL {
+			g.Freeze()
+		}
+		var call client.Pending
+		request, before := noise(byte(i), 1000), handled.Load()
+		caller.Start(harness.Context(t), &call, "relayed", request, nil)
 		g.Flags = []string{"--local-wire", wire}
-		g.Restart([]syscall.Signal{syscall.SIGKILL, syscall.SIGTERM}[i%2])
+		g.Stop(signal)
+		if signal == syscall.SIGKILL && handled.Load() != before {
+			t.Fatal("the request got past the frozen gateway, so nothing was lost")
+		}
+		g.Start()
+		reply, err := call.Wait()
+		noError(t, err)
+		wantSameBytes(t, "the reply", reply, request)
+		if runs := handled.Load() - before; runs != 1 {
+			t.Fatalf("the call ran %d times", runs)
+		}
 		load.Progress()
 	}
 	load.Finish()
@@ -55,8 +84,15 @@ func TestNeighboursOnOldAndNewLibrariesFailNoCall(t *testing.T) {
 			t.Parallel()
 			g := harness.NewCluster(t).Start("a")
 			load := neighbours(t, g, release.Build(t))
+			linked := 2
+			if strings.HasPrefix(release.Name, "0.0.") { // from before direct links
+				linked = 0
+			}
+			waitDirect(g, linked)
 			g.Restart(syscall.SIGKILL)
 			load.Progress()
+			g.WaitService("second")
+			waitDirect(g, linked)
 			load.Finish()
 		})
 	}

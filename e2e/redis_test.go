@@ -26,6 +26,7 @@ func TestRedisWorksAcrossWireVersions(t *testing.T) {
 			r := newRedisRig(t, c.transport, c.nearWire, c.farWire)
 			r.start()
 			r.benchmark()
+			r.near.WaitLink(r.far, c.transport, 1)
 			for _, sizeBytes := range redisValueSizesBytes {
 				r.set(sizeBytes)
 				r.get(sizeBytes)

@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/seamgate/seamgate/client"
 	"github.com/seamgate/seamgate/e2e/harness"
 	"github.com/seamgate/seamgate/internal/rundir"
 )
@@ -35,8 +36,11 @@ func TestADirectoryLeftBySIGKILLIsUsedAgain(t *testing.T) {
 	t.Parallel()
 	g := harness.NewCluster(t).Start("a")
 	g.Echo("echo")
-	caller := g.Attach()
+	// Only the call through the relay shows that both ends have attached again.
+	caller, relayed := g.Attach(), g.Attach(client.RelayOnly())
 	wantEcho(t, caller, "echo")
+	wantEcho(t, relayed, "echo")
+	waitDirect(g, 2)
 
 	g.Stop(syscall.SIGKILL)
 	for _, leftover := range []string{rundir.LockFile(g.Dir), rundir.LinkSocket(g.Dir), rundir.AdminSocket(g.Dir)} {
@@ -45,5 +49,6 @@ func TestADirectoryLeftBySIGKILLIsUsedAgain(t *testing.T) {
 	}
 	g.Start()
 	wantEcho(t, caller, "echo")
+	wantEcho(t, relayed, "echo")
 	wantEcho(t, g.Attach(), "echo")
 }

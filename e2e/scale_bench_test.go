@@ -147,7 +147,8 @@ func BenchmarkMoreProcessesThanCores(b *testing.B) {
 func BenchmarkIdle(b *testing.B) {
 	near, far, service := echoPair(b)
 	wantEcho(b, near.Attach(), "echo@far")
-	wantEcho(b, far.Attach(), "echo") // over a direct link
+	wantEcho(b, far.Attach(), "echo")
+	waitDirect(far, 2)
 	gatewayBefore, serviceBefore, start := far.CPUTime(), service.CPUTime(), time.Now()
 	time.Sleep(10 * time.Second)
 	percent := 100 / time.Since(start).Seconds()

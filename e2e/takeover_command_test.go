@@ -19,6 +19,7 @@ func TestTakeoverKeepsAStreamAndNeedsNoSeed(t *testing.T) {
 			b := newTakeoverBed(t, transport)
 			b.start()
 			f := b.flow()
+			b.near.WaitLink(b.far, transport, b.near.Status().Wire.Max)
 			for _, g := range []*harness.Gateway{b.near, b.far, b.near} {
 				g.Seeds = []string{}
 				takeOverByHand(t, g)

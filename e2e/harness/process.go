@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Process is a program that a test has started.
@@ -80,6 +83,22 @@ func (p *Process) Signal(signal syscall.Signal) {
 	if err := p.cmd.Process.Signal(signal); err != nil {
 		p.t.Fatalf("send %q to %s: %v", signal, p.name, err)
 	}
+}
+
+// Freeze sends SIGSTOP and waits until every thread has stopped, which the
+// signal alone does not promise.
+func (p *Process) Freeze() {
+	p.t.Helper()
+	p.Signal(syscall.SIGSTOP)
+	Eventually(p.t, p.name+" to stop", func() error {
+		// The kernel tells a parent when the last thread has stopped.
+		var info unix.Siginfo
+		err := unix.Waitid(unix.P_PID, p.PID(), &info, unix.WSTOPPED|unix.WNOHANG|unix.WNOWAIT, nil)
+		if err == nil && info.Signo == 0 {
+			err = errors.New("it still runs")
+		}
+		return err
+	})
 }
 
 // Wait waits for the process to end, and says how it did.

@@ -181,6 +181,8 @@ func aFreezeOfThirtySeconds(t *testing.T) {
 	a, frozen, c := cluster.Start("a"), cluster.Start("frozen"), cluster.Start("c", "--transports", "tcp")
 	cluster.WaitMembers()
 	load := cluster.Load(gentleLoad...)
+	a.WaitLink(frozen, "shm", 2)
+	c.WaitLink(frozen, "tcp", 2)
 
 	frozen.Signal(syscall.SIGSTOP)
 	began := time.Now()
