@@ -1,7 +1,8 @@
 // Package negotiate runs the handshake that starts every link: it finds out
 // who is at the other end, chooses the wire version, proves the cluster key,
-// applies the release policy, and returns the link's codec. The handshake's
-// layout never changes; docs/wire.md describes it.
+// applies the release policy, and returns the link's codec and the capabilities
+// that both ends have. The handshake's layout never changes; docs/wire.md
+// describes it.
 //
 // Dial and Accept run on the caller's goroutine, have the link to themselves
 // until they return, and keep none of its buffers.

@@ -46,6 +46,7 @@ func newHandshake(link fabric.Link, config Config) (*handshake, error) {
 		return nil, err
 	}
 	h.offer(h.self.Wire)
+	h.self.capabilities = announcedCapabilities(config.Withhold)
 	_, _ = rand.Read(h.self.nonce[:]) // documented never to fail
 	if h.self.Role.isNode() {
 		h.self.fingerprints = config.Keys.Fingerprints()

@@ -25,6 +25,9 @@ type Config struct {
 	// clients and probes. Its error's text goes to the peer as a refusal, with
 	// the Cause of a *Refusal in it. The handshake can still fail afterwards.
 	Admit func(ctx context.Context, peer Identity) error
+	// Withhold is left out of the capabilities that this end announces, so that a
+	// test can play an older peer. It has no effect on those of a wire version.
+	Withhold Capabilities
 }
 
 // Result is what a handshake settled.
@@ -35,6 +38,9 @@ type Result struct {
 	Codec   compat.Codec
 	// KeyFingerprint names the key that both ends proved, if any.
 	KeyFingerprint string
+	// Capabilities is what both ends can do on this link. Ask it, and never Version
+	// or the peer's release, before using something that an older peer lacks.
+	Capabilities Capabilities
 }
 
 // Dial runs the handshake at the end that made the link. The error is a
@@ -65,6 +71,7 @@ func run(ctx context.Context, link fabric.Link, config Config, steps func(*hands
 	}
 	if err == nil && h.refusal == nil {
 		h.result.Peer, h.result.KeyFingerprint = h.peer.Identity, h.prover.fingerprint
+		h.result.Capabilities = sharedCapabilities(h.self.capabilities, h.peer.capabilities, h.result.Codec)
 		return h.result, nil
 	}
 	_ = link.Close()

@@ -30,6 +30,7 @@ const (
 	tagAddress      tagged.Tag = 3
 	tagUptime       tagged.Tag = 4
 	tagResumeWindow tagged.Tag = 5
+	tagCapabilities tagged.Tag = 6
 )
 
 var (
@@ -43,6 +44,7 @@ type preamble struct {
 	versions     []compat.Version
 	nonce        [nonceBytes]byte
 	fingerprints []string
+	capabilities Capabilities
 }
 
 // encode puts the fields in last after all others.
@@ -66,6 +68,9 @@ func (p *preamble) encode(last []byte) ([]byte, error) {
 	b = tagged.String(b, tagAddress, p.Address)
 	b = tagged.Uint(b, tagUptime, uint64(max(p.Uptime, 0)))
 	b = tagged.Uint(b, tagResumeWindow, uint64(max(p.ResumeWindow, 0)))
+	if field := p.capabilities.encode(); len(field) > 0 {
+		b = tagged.Bytes(b, tagCapabilities, field)
+	}
 	b = append(b, last...)
 	if len(b) > MaxMessageBytes {
 		return nil, fmt.Errorf("the preamble has %d bytes, above the limit of %d: advertise a shorter address", len(b), MaxMessageBytes)
@@ -119,6 +124,8 @@ func (p *preamble) parseFields(list []byte) error {
 			p.Address = r.Text()
 		case tagUptime:
 			p.Uptime = time.Duration(min(r.Uint(), math.MaxInt64))
+		case tagCapabilities:
+			p.capabilities = parseCapabilities(r.Bytes())
 		case tagResumeWindow:
 			p.ResumeWindow = time.Duration(min(r.Uint(), math.MaxInt64))
 		}
