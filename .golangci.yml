@@ -149,14 +149,16 @@ linters:
           list-mode: lax
           files: ["${config-path}/membership/**", "!$test"]
           allow:
+            - github.com/seamgate/seamgate/internal/hostport
             - github.com/seamgate/seamgate/internal/loglimit
+            - github.com/seamgate/seamgate/internal/sleep
             - github.com/seamgate/seamgate/internal/keyring
             - github.com/seamgate/seamgate/internal/ident
             - github.com/seamgate/seamgate/internal/tagged
           deny:
             - {pkg: github.com/seamgate/seamgate/, desc: membership knows nothing of the layers above it or of fabric}
         leaves:
-          files: ["${config-path}/internal/ident/**", "${config-path}/internal/loglimit/**", "${config-path}/internal/release/**", "${config-path}/internal/rundir/**", "!$test"]
+          files: ["${config-path}/internal/ident/**", "${config-path}/internal/hostport/**", "${config-path}/internal/loglimit/**", "${config-path}/internal/sleep/**", "${config-path}/internal/release/**", "${config-path}/internal/rundir/**", "!$test"]
           deny:
             - {pkg: github.com/seamgate/seamgate/, desc: every layer imports this package}
         load:

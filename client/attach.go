@@ -18,6 +18,7 @@ import (
 	"github.com/seamgate/seamgate/internal/link"
 	"github.com/seamgate/seamgate/internal/release"
 	"github.com/seamgate/seamgate/internal/rundir"
+	"github.com/seamgate/seamgate/internal/sleep"
 	"github.com/seamgate/seamgate/negotiate"
 )
 
@@ -49,7 +50,7 @@ func (c *Client) attachFirst(ctx context.Context) (*session, error) {
 			return s, nil
 		case refused(err) || errors.Is(err, fs.ErrPermission) || !c.options.patient && time.Since(start) >= firstAttachTime:
 			return nil, err
-		case !sleep(ctx, pause):
+		case !sleep.For(ctx, pause):
 			return nil, fmt.Errorf("%w: %w", err, ctx.Err())
 		}
 	}
@@ -99,7 +100,7 @@ func (c *Client) attachAgain() *session {
 		if refused(err) {
 			pause = refusedAttachPause
 		}
-		sleep(c.life, pause)
+		sleep.For(c.life, pause)
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/record"
 	"github.com/seamgate/seamgate/internal/rundir"
+	"github.com/seamgate/seamgate/internal/sleep"
 	"github.com/seamgate/seamgate/negotiate"
 )
 
@@ -116,7 +117,7 @@ func (c *Client) Close() error {
 	linger, cancel := context.WithTimeout(context.Background(), lingerTime)
 	defer cancel()
 	err := c.Flush(linger)
-	for pause := time.Millisecond; !c.quiet() && sleep(linger, pause); {
+	for pause := time.Millisecond; !c.quiet() && sleep.For(linger, pause); {
 		pause = min(2*pause, 20*time.Millisecond)
 	}
 
@@ -161,16 +162,4 @@ func (c *Client) quiet() bool {
 		}
 	}
 	return quiet
-}
-
-// sleep reports whether ctx outlasted the pause.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	timer := time.NewTimer(pause)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

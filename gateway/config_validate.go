@@ -11,6 +11,7 @@ import (
 
 	"github.com/seamgate/seamgate/fabric"
 	"github.com/seamgate/seamgate/fabric/rc"
+	"github.com/seamgate/seamgate/internal/hostport"
 	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/keyring"
 	"github.com/seamgate/seamgate/negotiate"
@@ -147,25 +148,26 @@ func (a Address) check(checkTCP func(string) error) error {
 }
 
 func checkListenAddress(address string) error {
-	_, _, err := splitAddress(address)
+	_, _, err := checkHostPort(address)
 	return err
 }
 
 func checkDialAddress(address string) error {
-	host, port, err := splitAddress(address)
+	host, port, err := checkHostPort(address)
 	if err == nil && (host == "" || port == 0) {
 		return fmt.Errorf("%q cannot be dialled: give a host, and a port other than 0", address)
 	}
 	return err
 }
 
-func splitAddress(address string) (host string, port uint64, err error) {
-	host, portText, err := net.SplitHostPort(address)
-	if err != nil {
-		return "", 0, fmt.Errorf("%q is not HOST:PORT, such as 10.0.0.1:%[2]s or [fd00::1]:%[2]s", address, DefaultPort)
+// checkHostPort also refuses a host that can be neither an IP address nor a name.
+func checkHostPort(address string) (host string, port uint16, err error) {
+	host, port, err = hostport.Split(address)
+	if errors.Is(err, hostport.ErrForm) {
+		err = fmt.Errorf("%w, such as 10.0.0.1:%[2]s or [fd00::1]:%[2]s", err, DefaultPort)
 	}
-	if port, err = strconv.ParseUint(portText, 10, 16); err != nil {
-		return "", 0, fmt.Errorf("the port of %q is not a number up to 65535", address)
+	if err != nil {
+		return "", 0, err
 	}
 	// A name that ends in a number is a mistyped IP address, and would never resolve.
 	_, notNumeric := strconv.Atoi(host[strings.LastIndex(host, ".")+1:])

@@ -38,7 +38,7 @@ func (c Config) checkHTTP(p *problems) {
 	if c.HTTP == "" {
 		return
 	}
-	_, port, err := splitAddress(c.HTTP)
+	_, port, err := checkHostPort(c.HTTP)
 	p.unless(err == nil, "http", "%q is not HOST:PORT, such as 127.0.0.1:9470, or :9470 for every interface", c.HTTP)
 	taken := c.HTTP == c.Listen || slices.ContainsFunc(c.Forward, func(f Forward) bool { return f.Address == Address{"tcp", c.HTTP} })
 	p.unless(port == 0 || !taken, "http", "%q is listened on twice: give each listener an address of its own", c.HTTP)

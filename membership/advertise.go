@@ -9,6 +9,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/seamgate/seamgate/internal/hostport"
 )
 
 // ResolveAdvertise returns the ip:port that peers should use for a gateway that
@@ -17,11 +19,11 @@ import (
 // host. For a listener on port 0, pass the address that it was given.
 func ResolveAdvertise(listen, advertise string) (string, error) {
 	flag := "--listen"
-	host, port, err := splitAddress(listen, 0)
+	host, port, err := hostport.SplitDefault(listen, 0)
 	if advertise != "" {
 		flag = "--advertise"
 		listenHost := host
-		if host, port, err = splitAddress(advertise, port); host == "" {
+		if host, port, err = hostport.SplitDefault(advertise, port); host == "" {
 			host = listenHost
 		}
 	}

@@ -85,12 +85,3 @@ func (t tuning) backOff(missing time.Duration) time.Duration {
 	pause = min(max(missing/30, pause), 4*t.retry)
 	return pause - rand.N(pause/4) //nolint:gosec // jitter needs no secrecy
 }
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
-}

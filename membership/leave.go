@@ -9,6 +9,8 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 	"go.uber.org/zap"
+
+	"github.com/seamgate/seamgate/internal/sleep"
 )
 
 // leaveWitnesses is how many members are handed memberlist's own leave notice,
@@ -84,7 +86,7 @@ func (c *Cluster) retire(name string) {
 	// A member that heard the notice before it knew this boot would see a death.
 	greeting, cancel := context.WithTimeout(c.running, c.tuning.farewell)
 	defer cancel()
-	for greeted := false; !greeted && sleep(greeting, c.tuning.soon()); {
+	for greeted := false; !greeted && sleep.For(greeting, c.tuning.soon()); {
 		greeted = c.pending.isIdle()
 	}
 

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/seamgate/seamgate/internal/sleep"
 )
 
 const (
@@ -70,7 +72,7 @@ func (c *Cluster) seekLost(node string, address netip.AddrPort) {
 	c.lost.add(node, &lostMember{since: since, end: cancel})
 	go func() {
 		answered := false
-		for pause := c.tuning.backOff(0); sleep(ctx, pause); {
+		for pause := c.tuning.backOff(0); sleep.For(ctx, pause); {
 			next := time.Now().Add(c.tuning.backOff(time.Since(since)))
 			if !c.roster.hasAddress(address) {
 				// The join outlives Forget, which its own success calls.
@@ -125,7 +127,7 @@ func (c *Cluster) introduce(address netip.AddrPort) {
 			_, err := c.join(c.seeking, address)
 			<-c.pending.slots
 			failed = err != nil
-			if !sleep(c.seeking, c.tuning.soon()) {
+			if !sleep.For(c.seeking, c.tuning.soon()) {
 				return
 			}
 		}

@@ -6,37 +6,13 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strconv"
-	"strings"
+
+	"github.com/seamgate/seamgate/internal/hostport"
 )
 
 // maxSeedAddresses bounds the addresses of one seed. The rest of a longer
 // answer is ignored: those members are found through gossip.
 const maxSeedAddresses = 64
-
-// splitAddress reads host:port, or a bare host or IP, which gets defaultPort.
-func splitAddress(text string, defaultPort uint16) (host string, port uint16, err error) {
-	bare := text
-	if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
-		bare = text[1 : len(text)-1]
-	}
-	if _, err := netip.ParseAddr(bare); err == nil || !strings.Contains(text, ":") {
-		host, port = bare, defaultPort
-	} else {
-		var portText string
-		if host, portText, err = net.SplitHostPort(text); err != nil {
-			return "", 0, fmt.Errorf("%q is not HOST:PORT", text)
-		}
-		number, _ := strconv.ParseUint(portText, 10, 64)
-		if number <= 0xffff {
-			port = uint16(number)
-		}
-	}
-	if port == 0 {
-		return "", 0, fmt.Errorf("%q needs a port from 1 to 65535", text)
-	}
-	return host, port, nil
-}
 
 // lookUp returns the host's addresses: at least one, and IPv4 first.
 func (t tuning) lookUp(ctx context.Context, host string) ([]netip.Addr, error) {
@@ -63,7 +39,7 @@ func (t tuning) lookUp(ctx context.Context, host string) ([]netip.Addr, error) {
 }
 
 func (c *Cluster) resolveSeed(ctx context.Context, text string) ([]netip.AddrPort, error) {
-	host, port, err := splitAddress(text, c.address.Port())
+	host, port, err := hostport.SplitDefault(text, c.address.Port())
 	if err != nil {
 		return nil, err
 	}

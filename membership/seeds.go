@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/sleep"
 	"github.com/seamgate/seamgate/internal/tagged"
 )
 
@@ -113,7 +114,7 @@ func (c *Cluster) keepJoined(ctx context.Context, s *seed) {
 			c.report(s, nil)
 			continue
 		}
-		sleep(ctx, max(time.Until(next), c.tuning.soon()))
+		sleep.For(ctx, max(time.Until(next), c.tuning.soon()))
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/sleep"
 )
 
 const (
@@ -103,7 +104,7 @@ func (t *transport) startReading(heard func(from netip.AddrPort, sealed []byte))
 				if errors.Is(err, net.ErrClosed) {
 					return
 				}
-				sleep(t.running, readErrorPause)
+				sleep.For(t.running, readErrorPause)
 				continue
 			}
 			from = netip.AddrPortFrom(from.Addr().Unmap(), from.Port())

@@ -2,13 +2,12 @@ package forward
 
 import (
 	"fmt"
-	"net"
 	"os"
-	"strconv"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/seamgate/seamgate/internal/hostport"
 	"github.com/seamgate/seamgate/internal/ident"
 )
 
@@ -62,24 +61,12 @@ func (c *Config) check() error {
 func checkAddress(network, address string) error {
 	switch network {
 	case TCP:
-		_, _, err := splitAddress(address)
+		_, _, err := hostport.Split(address)
 		return err
 	case Unix:
 		return nil
 	}
 	return fmt.Errorf("network %q is neither %s nor %s", network, TCP, Unix)
-}
-
-func splitAddress(address string) (host string, port uint16, err error) {
-	host, portText, err := net.SplitHostPort(address)
-	if err != nil {
-		return "", 0, fmt.Errorf("%w: write HOST:PORT or unix:PATH", err)
-	}
-	number, err := strconv.ParseUint(portText, 10, 16)
-	if err != nil {
-		return "", 0, fmt.Errorf("the port of %s is not a number up to 65535", address)
-	}
-	return host, uint16(number), nil
 }
 
 // display writes an address as the flags do.

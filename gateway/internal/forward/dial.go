@@ -12,6 +12,7 @@ import (
 
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/endpoint"
+	"github.com/seamgate/seamgate/internal/hostport"
 )
 
 // connectTimeout is allowed for a backend's name, and for each of its addresses.
@@ -36,7 +37,7 @@ func (s *socket) dial() {
 		s.try([]backend{{unix.AF_UNIX, &unix.SockaddrUnix{Name: r.address}}}, nil)
 		return
 	}
-	host, port, _ := splitAddress(r.address) // checked at the start
+	host, port, _ := hostport.Split(r.address) // checked at the start
 	if host == "" {
 		host = "127.0.0.1"
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/seamgate/seamgate/client"
 	"github.com/seamgate/seamgate/internal/admin"
 	"github.com/seamgate/seamgate/internal/load"
+	"github.com/seamgate/seamgate/internal/sleep"
 	"github.com/seamgate/seamgate/negotiate"
 )
 
@@ -120,8 +121,8 @@ func (c *cluster) awaitProgress(ctx context.Context) error {
 				if now.Errors > 0 || now.Calls > before.Calls && now.Messages > before.Messages {
 					break
 				}
-				if err := sleep(ctx, pollInterval); err != nil {
-					return n.failure(fmt.Errorf("the load toward %s stands still: %w", target, err))
+				if !sleep.For(ctx, pollInterval) {
+					return n.failure(fmt.Errorf("the load toward %s stands still: %w", target, ctx.Err()))
 				}
 			}
 		}
@@ -166,13 +167,4 @@ func (c *cluster) close() error {
 	}
 	c.stream.close()
 	return c.scratch.remove()
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/seamgate/seamgate/internal/load"
+	"github.com/seamgate/seamgate/internal/sleep"
 	"github.com/seamgate/seamgate/negotiate"
 )
 
@@ -108,7 +109,10 @@ func (c *cluster) restart(n *node, signal syscall.Signal, wire negotiate.Range) 
 func (c *cluster) play(ctx context.Context, s step) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTime)
 	defer cancel()
-	dwell := func(ctx context.Context) error { return sleep(ctx, dwellTime) }
+	dwell := func(ctx context.Context) error {
+		sleep.For(ctx, dwellTime)
+		return ctx.Err()
+	}
 	for _, phase := range []func(context.Context) error{s.act, c.awaitProgress, c.stream.awaitProgress, dwell, c.awaitLinks} {
 		if err := phase(ctx); err != nil {
 			return err
