@@ -58,8 +58,9 @@ type Link interface {
 	// receives again. It must precede the next Recv.
 	Release()
 
-	// Close ends the link and wakes Recv and WaitWritable. It does not wait for
-	// the peer, leaves lent buffers valid, and may be called more than once.
+	// Close ends the link and wakes Recv and WaitWritable. It is called under
+	// locks, so it waits neither for the peer nor for those two to return. It leaves
+	// lent buffers valid, and may be called more than once.
 	Close() error
 	// Free gives up the link's memory. Call it once, after Close, when no
 	// other method is running or will be called.

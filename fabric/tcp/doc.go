@@ -2,9 +2,9 @@
 // framed by a four-byte big-endian length.
 //
 // A link owns its connection and its buffers, which start small and grow with
-// the traffic. It starts no goroutine: the caller's own do all the I/O. A
-// closed link whose last bytes are still unacknowledged leaves its socket with
-// a timer for a bounded time.
+// the traffic. The caller's goroutines do all the I/O; the package starts one
+// only to close the socket. A closed link whose last bytes are still
+// unacknowledged leaves its socket with a timer for a bounded time.
 //
 // It must not import another transport or any layer above fabric.
 package tcp

@@ -28,15 +28,22 @@ var (
 // away whatever it had yet to send.
 func (s *socket) closeGently() {
 	if s.settled() {
-		_ = s.conn.Close()
+		s.closeInBackground()
 		return
 	}
 	_ = s.conn.CloseWrite()
 	if lingering.Add(1) > maxLingering {
-		s.stopLingering()
+		lingering.Add(-1)
+		s.closeInBackground()
 		return
 	}
 	s.linger(time.Millisecond, time.Now().Add(lingerLimit))
+}
+
+// closeInBackground spares the caller, who may hold locks, the wait in net.Conn's
+// Close for every goroutine that is using the descriptor.
+func (s *socket) closeInBackground() {
+	s.closing.Go(func() { _ = s.conn.Close() })
 }
 
 func (s *socket) linger(pause time.Duration, deadline time.Time) {

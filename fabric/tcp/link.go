@@ -94,6 +94,7 @@ func (l *link) Close() error {
 }
 
 func (l *link) Free() {
+	l.socket.closing.Wait()
 	l.out, l.in.buf = outbox{}, nil
 	l.secure, l.source = nil, nil
 }

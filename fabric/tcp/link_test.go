@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"sync/atomic"
 	"testing"
 
 	"github.com/seamgate/seamgate/fabric"
@@ -124,6 +125,7 @@ func TestLingeringIsBoundedInTimeAndNumber(t *testing.T) {
 	l, _ := rawPair(t)
 	fill(l)
 	must(t, l.Close())
+	l.socket.closing.Wait()
 	if l.socket.raw.Control(func(uintptr) {}) != nil {
 		t.Fatal("the socket did not linger")
 	}
@@ -134,8 +136,21 @@ func TestLingeringIsBoundedInTimeAndNumber(t *testing.T) {
 	l, _ = rawPair(t)
 	fill(l)
 	must(t, l.Close())
+	l.socket.closing.Wait()
 	if l.socket.raw.Control(func(uintptr) {}) == nil {
 		t.Fatal("the socket lingers past the limit")
+	}
+}
+
+func TestCloseDoesNotWaitForAGoroutineThatUsesTheSocket(t *testing.T) {
+	l, raw := rawPair(t)
+	var closed atomic.Bool
+	must(t, l.socket.raw.Control(func(uintptr) {
+		go func() { closed.Store(l.Close() == nil) }()
+		testwait.Until(t, "Close returns", closed.Load)
+	}))
+	if rest, err := io.ReadAll(raw); err != nil || len(rest) > 0 {
+		t.Errorf("the peer read %q, %v; want a clean end", rest, err)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
@@ -16,8 +17,9 @@ import (
 // socket adds a cheaper read, and a write that never waits. Its callbacks are
 // bound once and pass their arguments in fields, so that no call allocates.
 type socket struct {
-	conn *net.TCPConn
-	raw  syscall.RawConn
+	conn    *net.TCPConn
+	raw     syscall.RawConn
+	closing sync.WaitGroup
 
 	write        func(fd uintptr)
 	toWrite      [][]byte
