@@ -48,13 +48,17 @@ func shrinkBacklog(t *testing.T, ln net.Listener) {
 	must(t, raw.Control(func(fd uintptr) { must(t, unix.Listen(int(fd), 0)) }))
 }
 
+func (s *socket) waitsForBacklog() bool {
+	return s.state == dialling && s.fd == noFD && s.attempt == nil
+}
+
 func TestFullUnixBacklogIsWaitedOut(t *testing.T) {
 	p := newPair(t, Unix)
 	shrinkBacklog(t, p.backend)
 	p.dial()
 	testwait.Until(t, "the backlog is full", some(p.far, func(s *socket) bool { return s.state == carrying }))
 	second := p.dial()
-	testwait.Until(t, "a dial waits", some(p.far, func(s *socket) bool { return s.state == dialling && s.fd == noFD }))
+	testwait.Until(t, "a dial waits", some(p.far, func(s *socket) bool { return s.waitsForBacklog() }))
 	p.accept()
 	say(t, second, p.accept(), "through")
 }
@@ -128,6 +132,7 @@ func TestConnectionsWaitOutALackOfDescriptors(t *testing.T) {
 	restore()
 	say(t, client, p.accept(), "served after all")
 	wantText(t, p.near.Status().Forwards[0].LastError, "ulimit -n")
+	must(t, p.near.Close()) // which writes the queued warnings
 	if logs.Len() != 1 {
 		t.Errorf("%d warnings, want 1", logs.Len())
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"go.uber.org/zap"
@@ -155,24 +154,9 @@ func (f *Forwarder) restoreSocket(record *handover.Socket, r *route) error {
 
 // Commit starts a forwarder that has been restored: its sockets are now its own.
 func (f *Forwarder) Commit() {
+	f.commitListeners()
 	f.endpoint.Lock()
 	defer f.endpoint.Unlock()
-	for _, l := range f.dropped {
-		l.Socket.Close()
-		if l.Network == Unix && !slices.ContainsFunc(f.listeners, func(kept *listener) bool { return kept.hasFile(l.Address) }) {
-			_ = os.Remove(l.Address) // a stale one does no harm
-		}
-	}
-	f.dropped = nil
-	for _, l := range f.listeners {
-		l.provisional = false
-		if l.file == nil {
-			continue
-		}
-		if err := os.Chmod(l.route.address, socketMode(f.cfg.SocketMode)); err != nil {
-			f.cfg.Log.Warn("a listener keeps its old --socket-mode", zap.Error(err))
-		}
-	}
 	f.thaw()
 	for s := f.sockets.Front(); s != nil; {
 		next := s.Next()
@@ -184,4 +168,25 @@ func (f *Forwarder) Commit() {
 		s = next
 	}
 	f.workers.Go(f.run)
+}
+
+// commitListeners closes the listeners that are no longer configured, and applies
+// --socket-mode to the rest. No other goroutine uses them before the thaw.
+func (f *Forwarder) commitListeners() {
+	for _, l := range f.dropped {
+		l.Socket.Close()
+		if l.Network == Unix && !slices.ContainsFunc(f.listeners, func(kept *listener) bool { return kept.hasFile(l.Address) }) {
+			_ = f.calls.remove(l.Address) // a stale one does no harm
+		}
+	}
+	f.dropped = nil
+	for _, l := range f.listeners {
+		l.provisional = false
+		if l.file == nil {
+			continue
+		}
+		if err := f.calls.chmod(l.route.address, socketMode(f.cfg.SocketMode)); err != nil {
+			f.cfg.Log.Warn("a listener keeps its old --socket-mode", zap.Error(err))
+		}
+	}
 }

@@ -2,7 +2,6 @@ package forward
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -101,40 +100,12 @@ func (s *socket) try(backends []backend, cause error) {
 
 func (s *socket) tryNext(cause error) {
 	if s.backends == nil {
-		// The attempt was a predecessor's, and the backend may have other addresses.
+		// The connect was begun before a takeover, and the backend may have other addresses.
 		s.closeSocket()
 		s.dial()
 		return
 	}
 	s.try(s.backends[1:], cause)
-}
-
-func (s *socket) connect() {
-	s.closeSocket()
-	b := s.backends[0]
-	fd, err := unix.Socket(b.family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		s.tryNext(err)
-		return
-	}
-	s.fd = fd
-	if b.family != unix.AF_UNIX {
-		err = prepareTCP(fd)
-	}
-	if err == nil {
-		err = unix.Connect(fd, b.address)
-	}
-	if err == nil || errors.Is(err, unix.EINPROGRESS) {
-		err = s.forwarder.poller.add(fd, s, wantWrite)
-	}
-	switch {
-	case b.family == unix.AF_UNIX && wouldBlock(err):
-		// The backlog is full. Unlike TCP, the kernel does not try again.
-		s.closeSocket()
-		s.retryLater()
-	case err != nil:
-		s.tryNext(err)
-	}
 }
 
 func (s *socket) connected() {

@@ -102,6 +102,7 @@ func (s *socket) discardInput() {
 
 // closeSocket resets a TCP socket, unless closeGently came first.
 func (s *socket) closeSocket() {
+	s.cancelAttempt()
 	delete(s.forwarder.timed, s)
 	if s.fd != noFD {
 		s.forwarder.poller.discard(s.fd)

@@ -13,7 +13,6 @@ import (
 	"github.com/seamgate/seamgate/internal/handover"
 	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/list"
-	"github.com/seamgate/seamgate/internal/loglimit"
 )
 
 // Forwarder owns the listeners of --forward, the backends of --expose, and
@@ -22,8 +21,10 @@ type Forwarder struct {
 	cfg      Config
 	endpoint *endpoint.Endpoint
 	poller   *poller
-	// lookups ends the resolving of host names; workers counts those goroutines
-	// and the poller's.
+	calls    systemCalls
+	failures *failureLog
+	// lookups ends the resolving of host names; workers counts those goroutines,
+	// the ones that connect, and the poller's.
 	lookups     context.Context
 	stopLookups context.CancelFunc
 	workers     sync.WaitGroup
@@ -33,7 +34,6 @@ type Forwarder struct {
 	listeners []*listener
 	exposes   map[string]*route
 	sockets   list.List[*socket]
-	logLimit  loglimit.Limiter[*route]
 
 	// timed holds the sockets that wait for something that epoll cannot report.
 	timed    map[*socket]struct{}
@@ -44,11 +44,16 @@ type Forwarder struct {
 	// frozen is set during a takeover, in both processes; thawed says that it is over.
 	frozen bool
 	thawed *sync.Cond
+	// setups counts the batches of accepts and connects that are under way.
+	setups     int
+	setupsDone *sync.Cond
 	// dropped are a predecessor's listeners that this configuration has no use for.
 	dropped []handover.Listener
 
 	scratch    []byte
 	batchBytes int // read since the lock was taken
+	// acceptable holds the listeners that the poller's goroutine has found ready.
+	acceptable []*listener
 }
 
 // Start binds the listeners and serves them. Connections wait until the
@@ -80,19 +85,18 @@ func newForwarder(cfg Config, instance ident.ID) (*Forwarder, error) {
 		return nil, err
 	}
 	f := &Forwarder{
-		cfg: cfg, poller: p, scratch: make([]byte, maxReadBytes),
-		memory:   channel.Quota{LimitBytes: cfg.MemoryBytes},
-		quotas:   make(map[string]*channel.Quota),
-		exposes:  make(map[string]*route),
-		logLimit: loglimit.Limiter[*route]{Burst: 1, Period: logInterval},
-		timed:    make(map[*socket]struct{}),
+		cfg: cfg, poller: p, calls: realSystemCalls(), failures: startFailureLog(cfg.Log), scratch: make([]byte, maxReadBytes),
+		memory:  channel.Quota{LimitBytes: cfg.MemoryBytes},
+		quotas:  make(map[string]*channel.Quota),
+		exposes: make(map[string]*route),
+		timed:   make(map[*socket]struct{}),
 	}
 	f.lookups, f.stopLookups = context.WithCancel(context.Background())
 	f.endpoint = endpoint.New(endpoint.Config{
 		Instance: instance, Node: cfg.Node, ResumeWindow: cfg.ResumeWindow,
 		Incoming: f.incoming, Clock: endpoint.NewClock(), NewID: ident.New,
 	})
-	f.thawed = sync.NewCond(f.endpoint)
+	f.thawed, f.setupsDone = sync.NewCond(f.endpoint), sync.NewCond(f.endpoint)
 	for _, x := range cfg.Exposes {
 		f.exposes[x.Service] = f.exposeRoute(x)
 	}
@@ -133,9 +137,17 @@ func (f *Forwarder) Close() error {
 	if !f.enter() {
 		return nil
 	}
+	defer f.failures.close()
 	f.closed = true
+	f.awaitSetupsLocked()
+	f.endpoint.Unlock()
 	for _, l := range f.listeners {
-		l.close()
+		l.removeFile()
+	}
+
+	f.endpoint.Lock()
+	for _, l := range f.listeners {
+		f.poller.discard(l.fd)
 	}
 	for s := f.sockets.Front(); s != nil; s = f.sockets.Front() {
 		s.conn.End(channel.Aborted, fmt.Sprintf("the gateway of node %s stopped", f.cfg.Node))

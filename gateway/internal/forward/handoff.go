@@ -24,8 +24,9 @@ func (f *Forwarder) Listeners() []handover.Listener {
 func (f *Forwarder) Freeze() {
 	f.endpoint.Lock()
 	defer f.endpoint.Unlock()
-	f.endpoint.Freeze()
 	f.frozen = true
+	f.awaitSetupsLocked()
+	f.endpoint.Freeze()
 }
 
 // Thaw carries on from where Freeze stopped, or from what Restore has built.
@@ -116,23 +117,26 @@ func (s *socket) snapshot(route int) handover.Socket {
 }
 
 // Abandon closes this process's descriptors of a frozen forwarder, whose
-// sockets belong to another process. Nobody else can tell.
+// sockets belong to another process. No application sees a change.
 func (f *Forwarder) Abandon() {
+	defer f.failures.close()
 	f.endpoint.Lock()
 	f.closed = true
 	f.thawed.Broadcast()
 	f.endpoint.Unlock()
 	_ = f.stop() // closing an epoll set does not fail
+	for _, l := range f.listeners {
+		if l.provisional {
+			l.removeFile()
+		}
+	}
 
 	f.endpoint.Lock()
 	defer f.endpoint.Unlock()
 	// The set is gone, so nothing has to be taken out of it.
 	f.poller.watches = nil
 	for _, l := range f.listeners {
-		if !l.provisional {
-			l.file = nil
-		}
-		l.close()
+		f.poller.discard(l.fd)
 	}
 	for _, l := range f.dropped {
 		l.Socket.Close()

@@ -141,7 +141,7 @@ func TestConnectingStreamsSurviveTakeover(t *testing.T) {
 		testwait.Until(t, "the backlog is full", some(p.far, func(s *socket) bool { return s.state == carrying }))
 		client := p.dial()
 		sendAll(t, client, []byte("early"))
-		testwait.Until(t, "a dial waits", some(p.far, func(s *socket) bool { return s.state == dialling }))
+		testwait.Until(t, "a dial waits", some(p.far, func(s *socket) bool { return s.state == dialling && s.attempt == nil }))
 		p.replace(&p.near, &p.far)
 		p.accept()
 		wantRest(t, p.accept(), []byte("early"))

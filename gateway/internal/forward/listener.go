@@ -49,27 +49,47 @@ func (f *Forwarder) addListener(x Forward, fd int) error {
 	return f.poller.add(fd, l, wantRead)
 }
 
+// ready leaves the accepts until the poller's goroutine has released the lock.
 func (l *listener) ready(uint32) {
 	f := l.forwarder
-	for range batchAccepts {
-		fd, _, err := unix.Accept4(l.fd, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
-		switch {
-		case err == nil:
-			if err := l.carry(fd); err != nil {
-				f.poller.discard(fd)
-				f.report(l.route, err)
-			}
-		case errors.Is(err, unix.EAGAIN):
-			return
-		case errors.Is(err, unix.ECONNABORTED), errors.Is(err, unix.EINTR):
-		default:
-			// The connection stays in the backlog, and would be reported without end.
-			f.report(l.route, fmt.Errorf("accept on %s: %w", l.bound, explain(err)))
-			f.poller.want(l.fd, wantNothing)
-			f.sweepSoon()
-			return
+	f.beginSetupLocked()
+	f.acceptable = append(f.acceptable, l)
+}
+
+func (l *listener) acceptBatch() {
+	f := l.forwarder
+	accepted, err := l.acceptWaiting()
+	f.endpoint.Lock()
+	defer f.endpoint.Unlock()
+	defer f.endSetupLocked()
+	for _, fd := range accepted {
+		if err := l.carry(fd); err != nil {
+			f.poller.discard(fd)
+			f.report(l.route, err)
 		}
 	}
+	if err != nil {
+		// The connection stays in the backlog, and epoll would report it without end.
+		f.report(l.route, fmt.Errorf("accept on %s: %w", l.bound, explain(err)))
+		f.poller.want(l.fd, wantNothing)
+		f.sweepSoon()
+	}
+}
+
+// acceptWaiting returns the sockets that it accepted, also with an error.
+func (l *listener) acceptWaiting() (accepted []int, err error) {
+	for range batchAccepts {
+		switch fd, err := l.forwarder.calls.accept(l.fd); {
+		case err == nil:
+			accepted = append(accepted, fd)
+		case errors.Is(err, unix.EAGAIN):
+			return accepted, nil
+		case errors.Is(err, unix.ECONNABORTED), errors.Is(err, unix.EINTR):
+		default:
+			return accepted, err
+		}
+	}
+	return accepted, nil
 }
 
 // carry opens a channel for a socket, which has its options from the listener.
@@ -97,9 +117,9 @@ func (l *listener) hasFile(path string) bool {
 	return err == nil && os.SameFile(now, l.file)
 }
 
-func (l *listener) close() {
+// removeFile must not be called under the lock.
+func (l *listener) removeFile() {
 	if l.hasFile(l.route.address) {
-		_ = os.Remove(l.route.address) // the next start replaces a stale one
+		_ = l.forwarder.calls.remove(l.route.address) // the next start replaces a stale one
 	}
-	l.forwarder.poller.discard(l.fd)
 }

@@ -27,6 +27,10 @@ func (f *Forwarder) handle(events []unix.EpollEvent) bool {
 			f.poller.dispatch(events[0])
 		}
 		f.endpoint.Unlock()
+		for _, l := range f.acceptable {
+			l.acceptBatch()
+		}
+		f.acceptable = f.acceptable[:0]
 	}
 	return true
 }

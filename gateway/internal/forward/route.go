@@ -2,16 +2,11 @@ package forward
 
 import (
 	"fmt"
-	"time"
-
-	"go.uber.org/zap"
 
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/list"
 )
-
-// logInterval is the least time between two warnings about one route.
-const logInterval = 10 * time.Second
 
 // route is one --forward or one --expose, and what its connections share.
 type route struct {
@@ -24,6 +19,11 @@ type route struct {
 	total     uint64
 	failures  uint64
 	lastError string
+
+	// attempts holds at most one for each socket; connecting is set while a
+	// goroutine works through them.
+	attempts   list.List[*attempt]
+	connecting bool
 }
 
 func (f *Forwarder) forwardRoute(x Forward) *route {
@@ -37,7 +37,7 @@ func (f *Forwarder) exposeRoute(x Expose) *route {
 	}
 }
 
-// routes returns those of the configuration.
+// routes returns the configured routes, without those kept from before a takeover.
 func (f *Forwarder) routes() []*route {
 	var routes []*route
 	for _, l := range f.listeners {
@@ -63,7 +63,7 @@ func (f *Forwarder) quota(key string) *channel.Quota {
 	return q
 }
 
-// admit says why r can have no further connection.
+// admit returns an error if r can take no further connection.
 func (f *Forwarder) admit(r *route) error {
 	if f.draining {
 		return fmt.Errorf("node %s is draining and takes no new connections", f.cfg.Node)
@@ -86,9 +86,5 @@ func (f *Forwarder) admit(r *route) error {
 func (f *Forwarder) report(r *route, err error) {
 	r.failures++
 	r.lastError = err.Error()
-	if _, ok := f.logLimit.Allow(r, time.Now()); ok {
-		f.cfg.Log.Warn("a forwarded connection failed",
-			zap.String("address", display(r.network, r.address)), zap.Stringer("service", r.target),
-			zap.Uint64("failures", r.failures), zap.Error(err))
-	}
+	f.failures.add(r, err)
 }

@@ -51,6 +51,7 @@ type socket struct {
 	writeErr error
 
 	backends []backend // still to try, the present one first
+	attempt  *attempt  // set until the connect call has returned
 	deadline time.Duration
 }
 
