@@ -12,9 +12,9 @@ import (
 	"github.com/seamgate/seamgate/internal/ident"
 )
 
-// Prepare returns a frozen forwarder that is to succeed the one with that
-// instance. It keeps those of listeners that cfg still names, and binds the
-// rest. It owns listeners, also when it fails. Restore and Commit come next, or
+// Prepare returns a frozen forwarder to take over from the one with that
+// instance. It keeps the old listeners that cfg still names, and binds the new
+// ones. It owns listeners, also when it fails. Restore and Commit come next, or
 // Abandon.
 func Prepare(cfg Config, instance ident.ID, listeners []handover.Listener) (*Forwarder, error) {
 	f, err := newForwarder(cfg, instance)
@@ -130,7 +130,7 @@ func (f *Forwarder) restoreSocket(record *handover.Socket, r *route) error {
 	case record.Dialling:
 		s.state, interest = dialling, wantWrite
 	case !record.Socket.Valid():
-		s.state = abandoned
+		s.state = socketLost
 	default:
 		s.state = carrying
 		if !s.readEnded {
@@ -157,7 +157,7 @@ func (f *Forwarder) Commit() {
 	f.commitListeners()
 	f.endpoint.Lock()
 	defer f.endpoint.Unlock()
-	f.thaw()
+	f.thawLocked()
 	for s := f.sockets.Front(); s != nil; {
 		next := s.Next()
 		if s.state == finishing {

@@ -49,7 +49,7 @@ func (s *socket) cancelAttempt() {
 
 // connectBatch reports whether more attempts are queued.
 func (f *Forwarder) connectBatch(r *route) bool {
-	if !f.enter() {
+	if !f.lockWhenRunning() {
 		return false
 	}
 	var batch []*attempt

@@ -47,7 +47,7 @@ func (s *socket) dial() {
 	s.state = resolving
 	f.workers.Go(func() {
 		backends, err := resolve(f.lookups, host, port)
-		if !f.enter() {
+		if !f.lockWhenRunning() {
 			return
 		}
 		defer f.endpoint.Unlock()
@@ -88,7 +88,7 @@ func (s *socket) try(backends []backend, cause error) {
 	s.closeSocket()
 	if len(backends) == 0 {
 		err := fmt.Errorf("node %s cannot connect to %s, the backend of %s: %w",
-			f.cfg.Node, display(r.network, r.address), r.target.Service, explain(cause))
+			f.cfg.Node, display(r.network, r.address), r.target.Service, withRemedy(cause))
 		f.report(r, err)
 		s.conn.End(channel.Refused, err.Error())
 		s.release()

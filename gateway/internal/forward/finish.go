@@ -11,22 +11,22 @@ import (
 
 // fail ends a connection whose socket has failed, which resets the far one.
 func (s *socket) fail(cause error) {
-	s.salvage()
+	s.sendLastInput()
 	s.closeSocket()
 	if s.conn.Opener() && s.conn.Phase() == channel.Resuming {
 		// Only this end can make a path. If it left now, the far socket would stay
 		// open for the whole resume window.
-		s.state = abandoned
+		s.state = socketLost
 		return
 	}
 	s.conn.End(channel.Aborted, fmt.Sprintf("the socket on node %s failed: %v", s.forwarder.cfg.Node, cause))
 	s.release()
 }
 
-// salvage sends on what the application wrote before it went, such as the
+// sendLastInput sends on what the application wrote before it failed, such as the
 // error with which a server turns a request down. The end of the stream is not
 // passed on: once its error has been collected, a reset socket reads as ended.
-func (s *socket) salvage() {
+func (s *socket) sendLastInput() {
 	scratch := s.forwarder.scratch
 	if room := s.conn.Room(); room > 0 && s.fd != noFD {
 		if n, _ := unix.Read(s.fd, scratch[:min(room, len(scratch))]); n > 0 {
@@ -53,18 +53,18 @@ func (s *socket) ended() {
 	s.release()
 }
 
-// finish closes the socket once that cannot lose the stream's tail. A close is
+// finish closes the socket once that cannot lose the last bytes. A close is
 // a reset if the application has sent more than was read, or does so later. So
 // its stream must have ended, or it must have acknowledged everything.
 func (s *socket) finish() {
 	f := s.forwarder
-	delete(f.timed, s)
+	delete(f.polled, s)
 	s.write()
 	switch {
 	case s.writeErr != nil, s.deadline != 0 && f.endpoint.Now() >= s.deadline:
 		s.release()
 	case s.writeEnded && (s.readEnded || s.flushed()):
-		closeGently(s.fd)
+		disableReset(s.fd)
 		s.release()
 	default:
 		if s.writeEnded || s.deadline != 0 {
@@ -82,8 +82,8 @@ func (s *socket) flushed() bool {
 	return err != nil || unacknowledged == 0
 }
 
-// discardInput reads for a far endpoint that has closed. An application that
-// writes on has the resume window to read its tail.
+// discardInput drops what the application writes after the far endpoint has
+// closed. From then on it has the resume window to read the bytes that remain.
 func (s *socket) discardInput() {
 	f := s.forwarder
 	n, err := unix.Read(s.fd, f.scratch)
@@ -100,10 +100,10 @@ func (s *socket) discardInput() {
 	}
 }
 
-// closeSocket resets a TCP socket, unless closeGently came first.
+// closeSocket resets a TCP socket, unless disableReset came first.
 func (s *socket) closeSocket() {
 	s.cancelAttempt()
-	delete(s.forwarder.timed, s)
+	delete(s.forwarder.polled, s)
 	if s.fd != noFD {
 		s.forwarder.poller.discard(s.fd)
 		s.fd = noFD

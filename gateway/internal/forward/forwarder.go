@@ -35,19 +35,20 @@ type Forwarder struct {
 	exposes   map[string]*route
 	sockets   list.List[*socket]
 
-	// timed holds the sockets that wait for something that epoll cannot report.
-	timed    map[*socket]struct{}
+	// polled holds the sockets that wait for something that epoll cannot report.
+	// sweeper fires when they are next looked at.
+	polled   map[*socket]struct{}
 	sweeper  *time.Timer
 	sweeping bool
 
 	closed, draining bool
-	// frozen is set during a takeover, in both processes; thawed says that it is over.
+	// frozen is set during a takeover, in both processes; thawed is signalled at its end.
 	frozen bool
 	thawed *sync.Cond
 	// setups counts the batches of accepts and connects that are under way.
 	setups     int
 	setupsDone *sync.Cond
-	// dropped are a predecessor's listeners that this configuration has no use for.
+	// dropped holds the old process's listeners that are no longer configured.
 	dropped []handover.Listener
 
 	scratch    []byte
@@ -89,7 +90,7 @@ func newForwarder(cfg Config, instance ident.ID) (*Forwarder, error) {
 		memory:  channel.Quota{LimitBytes: cfg.MemoryBytes},
 		quotas:  make(map[string]*channel.Quota),
 		exposes: make(map[string]*route),
-		timed:   make(map[*socket]struct{}),
+		polled:  make(map[*socket]struct{}),
 	}
 	f.lookups, f.stopLookups = context.WithCancel(context.Background())
 	f.endpoint = endpoint.New(endpoint.Config{
@@ -134,7 +135,7 @@ func (f *Forwarder) SetDraining(draining bool) {
 // Close resets every connection and closes the listeners. Far endpoints hear of
 // it if the link is still attached. During a takeover, it waits for the outcome.
 func (f *Forwarder) Close() error {
-	if !f.enter() {
+	if !f.lockWhenRunning() {
 		return nil
 	}
 	defer f.failures.close()

@@ -10,7 +10,8 @@ import (
 // second copy of all their bytes.
 const snapshotBatchBytes = 1 << 20
 
-// Listeners lends the listeners, which stay open until Close or Abandon.
+// Listeners returns the listeners' own descriptors, not copies. They stay open
+// until Close or Abandon.
 func (f *Forwarder) Listeners() []handover.Listener {
 	listeners := make([]handover.Listener, len(f.listeners))
 	for i, l := range f.listeners {
@@ -33,18 +34,18 @@ func (f *Forwarder) Freeze() {
 func (f *Forwarder) Thaw() {
 	f.endpoint.Lock()
 	defer f.endpoint.Unlock()
-	f.thaw()
+	f.thawLocked()
 }
 
-func (f *Forwarder) thaw() {
+func (f *Forwarder) thawLocked() {
 	f.frozen = false
 	f.endpoint.Thaw()
 	f.thawed.Broadcast()
 }
 
-// enter takes the lock once the forwarder is not frozen. It returns false,
+// lockWhenRunning takes the lock once the forwarder is not frozen. It returns false,
 // without the lock, if the forwarder has been closed.
-func (f *Forwarder) enter() bool {
+func (f *Forwarder) lockWhenRunning() bool {
 	f.endpoint.Lock()
 	for f.frozen && !f.closed {
 		f.thawed.Wait()

@@ -22,7 +22,7 @@ type listener struct {
 	bound     string
 	// file is the Unix socket's file, to be removed unless another has taken its place.
 	file os.FileInfo
-	// provisional is a listener that was bound for a takeover which may yet fail.
+	// provisional is set if it was newly bound for a takeover that may yet fail.
 	provisional bool
 }
 
@@ -70,7 +70,7 @@ func (l *listener) acceptBatch() {
 	}
 	if err != nil {
 		// The connection stays in the backlog, and epoll would report it without end.
-		f.report(l.route, fmt.Errorf("accept on %s: %w", l.bound, explain(err)))
+		f.report(l.route, fmt.Errorf("accept on %s: %w", l.bound, withRemedy(err)))
 		f.poller.want(l.fd, wantNothing)
 		f.sweepSoon()
 	}

@@ -20,7 +20,7 @@ func (f *Forwarder) run() { f.poller.wait(f.handle) }
 
 func (f *Forwarder) handle(events []unix.EpollEvent) bool {
 	for len(events) > 0 {
-		if !f.enter() {
+		if !f.lockWhenRunning() {
 			return false
 		}
 		for f.batchBytes = 0; len(events) > 0 && f.batchBytes < maxBatchBytes; events = events[1:] {
@@ -50,7 +50,7 @@ func (f *Forwarder) sweepSoon() {
 // sweep retries what epoll has no event for: a free descriptor, room in a Unix
 // backlog, and the acknowledgement of a socket's last bytes.
 func (f *Forwarder) sweep() {
-	if !f.enter() {
+	if !f.lockWhenRunning() {
 		return
 	}
 	defer f.endpoint.Unlock()
@@ -58,7 +58,7 @@ func (f *Forwarder) sweep() {
 	for _, l := range f.listeners {
 		f.poller.want(l.fd, wantRead)
 	}
-	for s := range f.timed {
+	for s := range f.polled {
 		if s.state == dialling {
 			s.connect()
 		} else {
@@ -69,6 +69,6 @@ func (f *Forwarder) sweep() {
 
 // retryLater has the next sweep come back to s.
 func (s *socket) retryLater() {
-	s.forwarder.timed[s] = struct{}{}
+	s.forwarder.polled[s] = struct{}{}
 	s.forwarder.sweepSoon()
 }

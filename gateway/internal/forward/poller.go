@@ -28,12 +28,12 @@ type watcher interface {
 
 type watch struct {
 	watcher watcher
-	// serial tells an event of a closed descriptor from one of its successor.
+	// serial tells apart the events of two sockets that had the same descriptor number.
 	serial   int32
 	interest uint32
 }
 
-// poller is an epoll set. Only wait and close need no lock.
+// poller is an epoll set. Its methods need the endpoint's lock, but for wait and close.
 type poller struct {
 	fd      int
 	file    *os.File

@@ -15,13 +15,13 @@ import (
 type state uint8
 
 const (
-	resolving state = iota // the backend's name
-	dialling               // the backend
-	carrying
-	// finishing has a channel that ended well, and its last bytes to pass on.
+	resolving state = iota // the backend's name is being looked up
+	dialling               // the backend has not answered yet
+	carrying               // bytes flow between the socket and the channel
+	// finishing: the channel ended in order, and its last bytes are still to be written.
 	finishing
-	// abandoned has lost its socket, and waits for a path to say so.
-	abandoned
+	// socketLost: the socket failed, and the far end is told once there is a path.
+	socketLost
 	released
 )
 
@@ -41,12 +41,12 @@ type socket struct {
 
 	readEnded  bool // the application's stream has been read to its end
 	writeEnded bool // the end of the far stream has been passed on
-	cramped    bool // the last read used all the channel's room
+	filledRoom bool // the last read used all the channel's room
 	paused     bool // there is something to read and no room for it
 	blocked    bool // the socket takes no more for now
-	// deaf marks a Unix socket whose application reads no more. What it wrote is
-	// still whole, unlike after a TCP reset, so that is carried to its end.
-	deaf bool
+	// readerGone marks a Unix socket whose application reads no more. Unlike after a TCP
+	// reset, nothing that it wrote is lost, so its stream is still sent in full.
+	readerGone bool
 	// writeErr is kept for Changed, since Take must not end the channel.
 	writeErr error
 
@@ -86,7 +86,7 @@ func (s *socket) read() {
 		return
 	}
 	if room == 0 {
-		s.cramped, s.paused = true, true
+		s.filledRoom, s.paused = true, true
 		s.conn.Want()
 		return
 	}
@@ -96,7 +96,7 @@ func (s *socket) read() {
 	case n > 0:
 		f.batchBytes += n
 		s.conn.Write(nil, f.scratch[:n])
-		if s.cramped = n == room; s.cramped {
+		if s.filledRoom = n == room; s.filledRoom {
 			s.conn.Want()
 		}
 	case err == nil:
@@ -118,7 +118,7 @@ func (s *socket) Take(p []byte) int {
 
 func (s *socket) wrote(n, offered int, err error) int {
 	if s.route.network == Unix && errors.Is(err, unix.EPIPE) {
-		s.deaf = true
+		s.readerGone = true
 		return offered
 	}
 	if err != nil && !wouldBlock(err) {
@@ -156,7 +156,7 @@ func (s *socket) Changed() {
 		s.finish()
 	case s.conn.Phase() == channel.Ended:
 		s.ended()
-	case s.state == abandoned && s.conn.Phase() == channel.Flowing:
+	case s.state == socketLost && s.conn.Phase() == channel.Flowing:
 		s.fail(errors.New("connection lost"))
 	case s.state == carrying:
 		s.carry()
@@ -168,14 +168,14 @@ func (s *socket) carry() {
 		s.fail(s.writeErr)
 		return
 	}
-	if s.deaf && s.readEnded && s.conn.Delivered() {
+	if s.readerGone && s.readEnded && s.conn.Delivered() {
 		s.conn.End(channel.Closed, "the far application has closed its socket")
 		s.release()
 		return
 	}
-	if s.cramped && s.conn.Room() > 0 {
-		s.cramped, s.paused = false, false
-		s.conn.Write(nil, nil) // takes the Want back: there may be nothing more
+	if s.filledRoom && s.conn.Room() > 0 {
+		s.filledRoom, s.paused = false, false
+		s.conn.Write(nil, nil) // cancels Want, since the socket may have nothing more
 	}
 	s.watch()
 }

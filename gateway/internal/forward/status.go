@@ -32,7 +32,7 @@ type ExposeStatus struct {
 	Counts
 }
 
-// Status takes the endpoint's lock.
+// Status returns the present counts. The caller must not hold the endpoint's lock.
 func (f *Forwarder) Status() Status {
 	f.endpoint.Lock()
 	defer f.endpoint.Unlock()

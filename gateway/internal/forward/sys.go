@@ -30,7 +30,7 @@ func listen(network, address string, mode os.FileMode) (int, error) {
 		var err error
 		controlErr := raw.Control(func(original uintptr) {
 			if fd != noFD {
-				_ = unix.Close(fd) // of an address family that did not work
+				_ = unix.Close(fd) // left from an address family that did not work
 			}
 			if fd, err = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0); err != nil {
 				fd = noFD
@@ -52,7 +52,7 @@ func listen(network, address string, mode os.FileMode) (int, error) {
 		err = ln.Close()
 	}
 	if err == nil && hasFile {
-		err = os.Chmod(address, mode) // the umask has no say
+		err = os.Chmod(address, mode) // restores the bits that the umask removed
 	}
 	if err != nil && fd != noFD {
 		_ = unix.Close(fd)
@@ -91,8 +91,8 @@ func prepareTCP(fd int) error {
 	)
 }
 
-// closeGently undoes prepareTCP's reset: the kernel goes on sending after a close.
-func closeGently(fd int) {
+// disableReset undoes prepareTCP's reset: the kernel goes on sending after a close.
+func disableReset(fd int) {
 	_ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{}) // a reset is the safe failure
 }
 
@@ -116,8 +116,8 @@ func localAddress(fd int) (netip.AddrPort, bool) {
 	return netip.AddrPort{}, false
 }
 
-// explain adds the remedy to an error that has one.
-func explain(err error) error {
+// withRemedy adds the remedy to an error that has one.
+func withRemedy(err error) error {
 	if errors.Is(err, unix.EMFILE) {
 		return fmt.Errorf("%w: raise the gateway's limit on open files (ulimit -n, LimitNOFILE)", err)
 	}

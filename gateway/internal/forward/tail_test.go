@@ -42,7 +42,7 @@ func TestALateByteDoesNotCutWhatAUnixServerWroteBeforeItClosed(t *testing.T) {
 	_, err := client.Write([]byte("x"))
 	must(t, err)
 	testwait.Until(t, "the byte has met the closed socket", func() bool {
-		return !some(p.far, func(s *socket) bool { return !s.deaf })()
+		return !some(p.far, func(s *socket) bool { return !s.readerGone })()
 	})
 	wantRest(t, client, response)
 	p.wantIdle()

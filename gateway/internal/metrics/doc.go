@@ -4,5 +4,5 @@
 // package keeps no counts and starts no goroutine: each scrape takes one Sample,
 // so nothing on the data path pays for metrics.
 //
-// It must not import gateway or client.
+// It must not import package gateway or client.
 package metrics

@@ -24,7 +24,7 @@ func Handler(sample func() Sample) http.Handler {
 		MaxRequestsInFlight: maxScrapes,
 		// One series that cannot be written must not hide the rest.
 		ErrorHandling: promhttp.ContinueOnError,
-		// A compressor holds about a megabyte, many times the page.
+		// A compressor holds about a megabyte, many times the size of the response.
 		DisableCompression: true,
 	})
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/seamgate/seamgate/internal/admin"
 )
 
-// These readers emit zeros too, so that a rule sees a series before it rises.
+// These readers emit zeros too, so that an alerting rule sees a series before it rises.
 
 func readOffers(s *Sample, emit emitter) {
 	eachWire(s.Wire, func(_ int, label string) { emit(1, "peers", label) })

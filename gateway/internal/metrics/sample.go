@@ -10,7 +10,7 @@ import (
 
 // Sample is a gateway at one moment. No total in it ever falls within a boot.
 type Sample struct {
-	// Status lacks what only the clients can tell.
+	// Status is gathered without asking the clients, so it lacks their channels.
 	admin.Status
 	Ready     bool
 	Relay     relay.Stats
@@ -22,9 +22,9 @@ type Sample struct {
 	// ClientWires counts the attached clients by the version that their links use.
 	ClientWires       map[int]int
 	ClientQueuedBytes int
-	// HandshakeRefusals is by cause, and has those that have not occurred too.
+	// HandshakeRefusals is by cause, with a zero for each cause that has not occurred.
 	HandshakeRefusals map[string]uint64
-	// RouteRefusals counts the channels that had nowhere to go.
+	// RouteRefusals counts the channels that were refused for lack of a route.
 	RouteRefusals uint64
 }
 

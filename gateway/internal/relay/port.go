@@ -19,11 +19,11 @@ type Port struct {
 	// Only the link's reader touches these.
 	batch batch
 	slow  compat.Frame
-	lent  bool // a payload of this batch may still be read
-	// offeredBytes joins the shared count once for each batch.
+	lent  bool // another link still points to a payload of this batch
+	// offeredBytes is added to the relay's count once a batch, to spare an atomic per frame.
 	offeredBytes uint64
 
-	// Writing needs the relay's lock as well, so either lock is enough to read.
+	// Changing hops needs both mu and the relay's lock, so either is enough to read it.
 	mu   sync.Mutex
 	hops map[uint64]*hop
 
@@ -53,7 +53,7 @@ func (p *Port) Close(text string) {
 	notice := channel.DetachFrame(0, channel.Broken, text)
 	r.mu.Lock()
 	p.closed = true
-	// In order, so that the oldest channels resume first and a seed replays.
+	// In order, so that the oldest channels resume first and a simulation is repeatable.
 	for _, path := range slices.Sorted(maps.Keys(p.hops)) {
 		if h := p.hops[path]; h != nil {
 			f := *notice

@@ -19,14 +19,15 @@ const parkTime = time.Second
 
 // Route is a Router's answer.
 type Route struct {
-	// To is the way on. If it is nil, Reason says why.
+	// To is the link to send the request on. If it is nil, Reason says why.
 	To     *Port
 	Reason string
-	// Wait says that a way may soon appear.
+	// Wait says that a route may soon appear, so the request is parked: kept, and
+	// routed again at each Retry.
 	Wait bool
 }
 
-// Router finds the way for an Open or a Resume that came in on from.
+// Router chooses the next link for an Open or a Resume that came in on from.
 type Router func(from *Port, terms *channel.Terms) Route
 
 // Relay is the table of paths.
@@ -44,12 +45,13 @@ type Relay struct {
 
 // Stats counts what a relay holds and has done.
 type Stats struct {
-	// Paths includes those that are Parked.
+	// Parked counts the requests that wait for a route. Paths includes them.
 	Paths, Parked int
 	// Resuming counts the parked paths that belong to accepted channels.
 	Resuming int
 	Resumes  uint64
-	Sheds    uint64
+	// Sheds counts the paths that were dropped because a link's queue was full.
+	Sheds uint64
 	// Refusals counts the requests that met the limit on paths.
 	Refusals uint64
 	// Slowdowns counts the Slow frames that this relay made.

@@ -18,8 +18,8 @@ import (
 
 const (
 	serviceName = "load"
-	// rest keeps the load within what a small laptop carries with ease.
-	rest         = 2 * time.Millisecond
+	// sendPause keeps the load within what a small laptop carries with ease.
+	sendPause    = 2 * time.Millisecond
 	pollInterval = 10 * time.Millisecond
 )
 
@@ -33,7 +33,7 @@ type cluster struct {
 }
 
 // newCluster returns three nodes that are not started. The third keeps to TCP,
-// as one on another host would, so that both transports are on show.
+// as one on another host would, so that both transports are shown.
 func newCluster(executable string, wire negotiate.Range) (*cluster, error) {
 	scratch, err := newScratch(executable)
 	if err != nil {
@@ -82,7 +82,7 @@ func (c *cluster) startAll(ctx context.Context) (err error) {
 		for _, peer := range c.peers(n) {
 			targets = append(targets, serviceName+"@"+peer.name)
 		}
-		n.senders = load.Start(loading, n.client, load.Options{Name: n.name, Targets: targets, Rest: rest})
+		n.senders = load.Start(loading, n.client, load.Options{Name: n.name, Targets: targets, Rest: sendPause})
 	}
 	return nil
 }

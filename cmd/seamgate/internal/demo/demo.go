@@ -17,8 +17,8 @@ import (
 const (
 	// stepTime ends a step that is stuck; a healthy one takes a second.
 	stepTime = time.Minute
-	// dwellTime keeps the load on each state, and lets the reader follow.
-	dwellTime = 600 * time.Millisecond
+	// holdTime is how long the load runs after each step, so that a person can follow.
+	holdTime = 600 * time.Millisecond
 )
 
 type step struct {
@@ -29,7 +29,7 @@ type step struct {
 // Run plays the demo on out with gateways started from executable. It returns
 // an error if a count is wrong, and leaves nothing behind in any case.
 func Run(ctx context.Context, executable string, out io.Writer) (err error) {
-	// A child's death signal comes when the thread that started it ends.
+	// Linux sends a child its Pdeathsig when the thread that started it ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
@@ -109,11 +109,11 @@ func (c *cluster) restart(n *node, signal syscall.Signal, wire negotiate.Range) 
 func (c *cluster) play(ctx context.Context, s step) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTime)
 	defer cancel()
-	dwell := func(ctx context.Context) error {
-		sleep.For(ctx, dwellTime)
+	hold := func(ctx context.Context) error {
+		sleep.For(ctx, holdTime)
 		return ctx.Err()
 	}
-	for _, phase := range []func(context.Context) error{s.act, c.awaitProgress, c.stream.awaitProgress, dwell, c.awaitLinks} {
+	for _, phase := range []func(context.Context) error{s.act, c.awaitProgress, c.stream.awaitProgress, hold, c.awaitLinks} {
 		if err := phase(ctx); err != nil {
 			return err
 		}

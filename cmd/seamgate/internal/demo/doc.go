@@ -1,5 +1,5 @@
 // Package demo rolls a cluster of real gateway processes under a checked load,
-// and tells the story as it goes.
+// and prints each step as it goes.
 //
 // The gateways are children that run this same executable, each with a
 // goroutine that waits for it. The services and their senders live in this

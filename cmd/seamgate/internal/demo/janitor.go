@@ -27,23 +27,23 @@ func Janitor(in io.Reader, out io.Writer) error {
 	return os.RemoveAll(dir)
 }
 
-// scratch is a directory in the care of a janitor.
+// scratch is a temporary directory that a Janitor process will remove.
 type scratch struct {
 	dir string
-	// lease is the janitor's input. Every gateway holds it too, so that the
+	// keepAlive is the janitor's input. Every gateway holds it too, so that the
 	// directory goes only after the last process that could write to it.
-	lease   *os.File
-	janitor *exec.Cmd
-	stderr  strings.Builder
+	keepAlive *os.File
+	janitor   *exec.Cmd
+	stderr    strings.Builder
 }
 
 func newScratch(executable string) (*scratch, error) {
-	input, lease, err := os.Pipe()
+	input, keepAlive, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer input.Close()
-	s := &scratch{lease: lease, janitor: exec.Command(executable, JanitorCommand)}
+	s := &scratch{keepAlive: keepAlive, janitor: exec.Command(executable, JanitorCommand)}
 	s.janitor.Stdin, s.janitor.Stderr = input, &s.stderr
 	s.janitor.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	output, err := s.janitor.StdoutPipe()
@@ -51,7 +51,7 @@ func newScratch(executable string) (*scratch, error) {
 		err = s.janitor.Start()
 	}
 	if err != nil {
-		lease.Close()
+		keepAlive.Close()
 		return nil, err
 	}
 	line, err := bufio.NewReader(output).ReadString('\n')
@@ -64,7 +64,7 @@ func newScratch(executable string) (*scratch, error) {
 
 // remove must follow the end of every gateway.
 func (s *scratch) remove() error {
-	s.lease.Close()
+	s.keepAlive.Close()
 	if err := s.janitor.Wait(); err != nil {
 		return fmt.Errorf("%s (%w)", strings.TrimSpace(s.stderr.String()), err)
 	}

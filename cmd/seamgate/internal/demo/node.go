@@ -54,8 +54,8 @@ func (c *cluster) start(ctx context.Context, n *node, extraFlags ...string) erro
 	// The settings of the user's real gateway must not leak into these.
 	process.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "SEAMGATE_") })
 	process.Stderr = log
-	process.ExtraFiles = []*os.File{c.scratch.lease}
-	// Ctrl-C is for the demo alone, and the demo's death is the gateway's.
+	process.ExtraFiles = []*os.File{c.scratch.keepAlive}
+	// Ctrl-C must reach only the demo, and the gateway must end if the demo dies.
 	process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	if err := process.Start(); err != nil {
 		return err

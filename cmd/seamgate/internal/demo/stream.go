@@ -68,7 +68,7 @@ func (s *stream) open(ctx context.Context, address string) error {
 func (s *stream) run() error {
 	random := rand.NewChaCha8([32]byte{})
 	sent, got := make([]byte, roundBytes), make([]byte, roundBytes)
-	for ; !s.stopping.Load(); time.Sleep(rest) {
+	for ; !s.stopping.Load(); time.Sleep(sendPause) {
 		_, _ = random.Read(sent) // it cannot fail
 		start := time.Now()
 		if _, err := s.conn.Write(sent); err != nil {

@@ -39,24 +39,24 @@ func retirement(s admin.Status) string {
 	if oldest == newest {
 		return ""
 	}
-	var needers []string
+	var users []string
 	for _, m := range present {
 		if m.Wire.Max == oldest && m.State == admin.Alive {
-			needers = append(needers, "node "+m.Node)
+			users = append(users, "node "+m.Node)
 		} else if m.Wire.Max == oldest {
-			needers = append(needers, fmt.Sprintf("node %s (%s)", m.Node, m.State))
+			users = append(users, fmt.Sprintf("node %s (%s)", m.Node, m.State))
 		}
 	}
 	for _, c := range s.Clients {
 		if c.Wire == oldest {
-			needers = append(needers, fmt.Sprintf("the client with pid %d", c.PID))
+			users = append(users, fmt.Sprintf("the client with pid %d", c.PID))
 		}
 	}
-	if len(needers) == 0 {
+	if len(users) == 0 {
 		return fmt.Sprintf("wire %d can be retired: no node needs it, nor does a client of this node", oldest)
 	}
-	if extra := len(needers) - maxNamed; extra > 0 {
-		needers = append(needers[:maxNamed], fmt.Sprintf("and %d more", extra))
+	if extra := len(users) - maxNamed; extra > 0 {
+		users = append(users[:maxNamed], fmt.Sprintf("and %d more", extra))
 	}
-	return fmt.Sprintf("wire %d is still needed by %s", oldest, strings.Join(needers, ", "))
+	return fmt.Sprintf("wire %d is still needed by %s", oldest, strings.Join(users, ", "))
 }

@@ -54,5 +54,5 @@ func (t *Table) Write(w io.Writer, indent string) {
 	for _, row := range append([][]string{t.heading}, t.rows...) {
 		fmt.Fprintln(columns, indent+strings.Join(row, "\t"))
 	}
-	_ = columns.Flush() // like the Fprint calls: a closed terminal has nobody to tell
+	_ = columns.Flush() // like the Fprint calls: an error could not be shown either
 }

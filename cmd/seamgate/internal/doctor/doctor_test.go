@@ -161,7 +161,7 @@ func TestRDMAPortsAreReadFromSysfs(t *testing.T) {
 
 func TestAPeersTextDoesNotReachTheTerminal(t *testing.T) {
 	var r Report
-	r.addWorded("members", Failure, "\x1b[2J: \x1b[2J")
+	r.addMessage("members", Failure, "\x1b[2J: \x1b[2J")
 	var shown strings.Builder
 	if r.Write(&shown); strings.Count(shown.String(), `\x1b[2J`) != 2 {
 		t.Errorf("got %q", &shown)

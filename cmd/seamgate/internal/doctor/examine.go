@@ -14,18 +14,18 @@ import (
 // exam is one run of the checks.
 type exam struct {
 	Report
-	cfg      gateway.Config
-	patience time.Duration
+	cfg     gateway.Config
+	timeout time.Duration
 	// running is nil unless a gateway answers in the run directory.
 	running *admin.Status
 	// advertised is the ip:port that a new gateway would give its peers, if any.
 	advertised string
 }
 
-// Examine checks this host against cfg, which must be valid. patience bounds each
+// Examine checks this host against cfg, which must be valid. timeout bounds each
 // wait for an answer.
-func Examine(ctx context.Context, cfg gateway.Config, patience time.Duration) Report {
-	e := &exam{cfg: cfg, patience: patience}
+func Examine(ctx context.Context, cfg gateway.Config, timeout time.Duration) Report {
+	e := &exam{cfg: cfg, timeout: timeout}
 	if !e.findGateway(ctx) {
 		return e.Report // any other check would judge the host as if no gateway were there
 	}
@@ -45,7 +45,7 @@ func Examine(ctx context.Context, cfg gateway.Config, patience time.Duration) Re
 
 // findGateway reports whether it could tell if one runs.
 func (e *exam) findGateway(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, e.patience)
+	ctx, cancel := context.WithTimeout(ctx, e.timeout)
 	defer cancel()
 	remote := admin.Remote{Dir: e.cfg.Dir}
 	s, err := remote.Status(ctx)
@@ -59,7 +59,7 @@ func (e *exam) findGateway(ctx context.Context) bool {
 	case errors.Is(err, admin.ErrNoGateway):
 		e.add("gateway", Note, "none runs in "+e.cfg.Dir+", so these checks are for a new one", "if one does run, name its directory with --dir")
 	case errors.Is(err, fs.ErrPermission):
-		e.addWorded("gateway", Failure, err.Error())
+		e.addMessage("gateway", Failure, err.Error())
 	default:
 		e.add("gateway", Failure, err.Error(), "if its process is stopped, continue it; otherwise end it with SIGQUIT, which logs where it hangs, and start it again")
 	}
@@ -75,13 +75,13 @@ func (e *exam) checkMembers() {
 				fmt.Sprintf("start it, or let TCP and UDP through to %s; if it is gone for good, run `seamgate forget %s`", m.Address, m.Node))
 		case m.State != admin.Alive:
 		case m.Problem != "":
-			e.addWorded("members", Failure, m.Problem)
+			e.addMessage("members", Failure, m.Problem)
 		default:
 			usable++
 		}
 	}
 	for _, r := range e.running.Refused {
-		e.addWorded("members", Warning, r.Problem)
+		e.addMessage("members", Warning, r.Problem)
 	}
 	e.ok("members", "%d of %d are alive with no problem", usable, len(e.running.Members))
 }

@@ -31,8 +31,8 @@ func (e *exam) checkDir() {
 	if err == nil && e.running == nil {
 		if denied := unix.Access(nearest, unix.W_OK|unix.X_OK); denied != nil {
 			err = fmt.Errorf("user %d cannot write to %s: %w", os.Geteuid(), nearest, denied)
-		} else if distrust := gateway.CheckDirOwner(dir); nearest == dir && distrust != nil {
-			e.addWorded(check, Failure, distrust.Error())
+		} else if untrusted := gateway.CheckDirOwner(dir); nearest == dir && untrusted != nil {
+			e.addMessage(check, Failure, untrusted.Error())
 			return
 		}
 	}

@@ -28,7 +28,7 @@ func (e *exam) checkPorts(ctx context.Context) {
 		if bound := e.tryPort("--listen", e.cfg.Listen, true); bound != "" {
 			e.checkAdvertise(bound)
 		} else {
-			e.advertised, _ = membership.ResolveAdvertise(e.cfg.Listen, e.cfg.Advertise) // for the later checks; the port has its finding
+			e.advertised, _ = membership.ResolveAdvertise(e.cfg.Listen, e.cfg.Advertise) // for the later checks; the error is reported already
 		}
 	}
 	if e.cfg.HTTP != "" {
@@ -100,7 +100,7 @@ func (e *exam) checkAdvertise(bound string) {
 // checkReachable is only a warning: some NATs let everyone through but the host itself.
 func (e *exam) checkReachable(ctx context.Context) {
 	address := e.ownRow().Address
-	conn, err := (&net.Dialer{Timeout: e.patience}).DialContext(ctx, "tcp", address)
+	conn, err := (&net.Dialer{Timeout: e.timeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		e.add(portsCheck, Warning, fmt.Sprintf("the gateway listens on %s and advertises %s: %v", e.running.Listen, address, err), "correct --advertise, or open the firewall")
 		return

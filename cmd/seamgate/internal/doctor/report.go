@@ -63,8 +63,8 @@ func (r *Report) add(check string, level Level, detail, remedy string) {
 	r.Findings = append(r.Findings, Finding{check, level, detail, remedy})
 }
 
-// addWorded is for the gateway's own messages, which end in a colon and a remedy.
-func (r *Report) addWorded(check string, level Level, text string) {
+// addMessage adds a message of the gateway's, which ends in a colon and a remedy.
+func (r *Report) addMessage(check string, level Level, text string) {
 	detail, remedy := text, "see the gateway's log"
 	if cut := strings.LastIndex(text, ": "); cut >= 0 {
 		detail, remedy = text[:cut], text[cut+len(": "):]

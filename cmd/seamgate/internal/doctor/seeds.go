@@ -31,7 +31,7 @@ func (e *exam) checkSeeds(ctx context.Context) {
 		turns <- struct{}{}
 		probes.Go(func() {
 			defer func() { <-turns }()
-			ctx, cancel := context.WithTimeout(ctx, e.patience)
+			ctx, cancel := context.WithTimeout(ctx, e.timeout)
 			defer cancel()
 			answers[i], errs[i] = gateway.Probe(ctx, e.cfg, seed)
 		})
@@ -54,7 +54,7 @@ func (e *exam) judgeSeed(seed string, answer negotiate.Identity, err error) {
 	problem := fmt.Sprintf("%s: %v", seed, err)
 	switch {
 	case refused:
-		e.addWorded(seedsCheck, Failure, problem)
+		e.addMessage(seedsCheck, Failure, problem)
 	case errors.Is(err, keyring.ErrNoSharedKey):
 		e.add(seedsCheck, Failure, problem, "give both nodes the same --key-file")
 	case unresolved:
@@ -71,7 +71,7 @@ func (e *exam) judgeSeed(seed string, answer negotiate.Identity, err error) {
 	}
 }
 
-// reportRunningSeeds adds the gateway's own word, which covers gossip as well.
+// reportRunningSeeds adds what the running gateway says of its seeds, which covers gossip too.
 func (e *exam) reportRunningSeeds() {
 	for _, seed := range e.running.Seeds {
 		if seed.Problem != "" {

@@ -24,7 +24,7 @@ const (
 	memlockRemedy  = "raise it with ulimit -l, LimitMEMLOCK= under systemd or --ulimit memlock= in a container"
 )
 
-// checkDescriptors leaves a running gateway alone: its limit is not this process's.
+// checkDescriptors is skipped if a gateway runs, since its limit may differ from ours.
 func (e *exam) checkDescriptors() {
 	var limit unix.Rlimit
 	switch {
@@ -37,7 +37,7 @@ func (e *exam) checkDescriptors() {
 }
 
 func (e *exam) checkShm(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, e.patience)
+	ctx, cancel := context.WithTimeout(ctx, e.timeout)
 	defer cancel()
 	if err := linkToSelf(ctx); err != nil {
 		e.add("shm", Failure, "no service can attach: "+err.Error(), "allow memfd_create, mmap and descriptor passing in this sandbox, and check ulimit -n and -f")
@@ -92,7 +92,7 @@ func (e *exam) checkRDMA() {
 	}
 	config := e.cfg.RC(e.advertised)
 	if f, err := rc.Open(config); err != nil {
-		e.addWorded("rdma", level, "RC is off: "+err.Error())
+		e.addMessage("rdma", level, "RC is off: "+err.Error())
 	} else {
 		e.ok("rdma", "RC can listen on device %s", f.Counters().Device)
 		_ = f.Close() // it cannot fail
@@ -105,7 +105,7 @@ func (e *exam) reportRunningRC(level Level) {
 		switch {
 		case t.Name != string(fabric.RC) || t.Available:
 		case strings.Contains(t.Reason, ": "):
-			e.addWorded("rdma", level, "RC is off: "+t.Reason)
+			e.addMessage("rdma", level, "RC is off: "+t.Reason)
 		default:
 			e.add("rdma", Note, "RC is off: "+t.Reason, "to use it, change the gateway's settings")
 		}
@@ -113,7 +113,7 @@ func (e *exam) reportRunningRC(level Level) {
 	switch s := e.running.RC; {
 	case s == nil || s.Address == "":
 	case s.Refusal != "":
-		e.addWorded("memlock", Warning, s.Refusal)
+		e.addMessage("memlock", Warning, s.Refusal)
 	default:
 		e.ok("rdma", "RC listens on device %s at %s", s.Device, s.Address)
 		e.ok("memlock", "RC pins %d of the %d KiB that it may", s.UsedBytes>>10, s.BudgetBytes>>10)

@@ -5,5 +5,5 @@
 // all come from its row. This package turns text as people write it into
 // values. Whether those values make sense is for gateway.Config to say.
 //
-// It starts no goroutine, and only cmd imports it.
+// It starts no goroutine, and only cmd/seamgate imports it.
 package settings

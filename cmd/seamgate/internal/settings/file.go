@@ -48,7 +48,7 @@ func parseFile(path string, data []byte, table []setting) (source, error) {
 	}
 }
 
-// file reads nodes and not Go values, to keep line numbers and to keep YAML
+// file reads YAML nodes and not Go values, to keep line numbers and to keep YAML
 // from deciding that 0660 is 432, or that the node called no is false.
 type file struct {
 	path     string
@@ -133,7 +133,7 @@ func (f *file) readElement(row setting, node *yaml.Node) {
 	}
 }
 
-// scalars is scalar for the right side of a pair, where an allow list may be a list.
+// scalars reads the right side of a pair: one scalar, or for --allow a list of them.
 func (f *file) scalars(row setting, node *yaml.Node) (string, bool) {
 	if _, takesList := row.value.(allowList); !takesList || node.Kind != yaml.SequenceNode {
 		return f.scalar(row, node)

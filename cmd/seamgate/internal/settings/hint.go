@@ -7,9 +7,9 @@ import (
 	"unicode/utf8"
 )
 
-// slips are the usual reasons for a file not being YAML. The parser's own
+// commonMistakes are the usual reasons for a file not being YAML. The parser's own
 // message seldom names them, and often gives another line.
-var slips = []struct {
+var commonMistakes = []struct {
 	in     func(line string) bool
 	remedy string
 }{
@@ -24,9 +24,9 @@ var slips = []struct {
 // syntaxHint returns a remark to append to a syntax error, or nothing.
 func syntaxHint(data []byte) string {
 	for i, line := range strings.Split(string(data), "\n") {
-		for _, slip := range slips {
-			if slip.in(line) {
-				return fmt.Sprintf(" (line %d %s)", i+1, slip.remedy)
+		for _, mistake := range commonMistakes {
+			if mistake.in(line) {
+				return fmt.Sprintf(" (line %d %s)", i+1, mistake.remedy)
 			}
 		}
 	}

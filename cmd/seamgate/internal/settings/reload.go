@@ -10,7 +10,7 @@ import (
 var identityNames = []string{"dir", "name", "cluster"}
 
 // Reloaded returns what is in force once a gateway that runs with s has been
-// given loaded, and adds to report what changed and what has to wait.
+// given loaded, and adds to report what changed and what needs a new process.
 func (s Settings) Reloaded(loaded Settings, report *admin.Reload) Settings {
 	next := s
 	next.Join, next.PeerReleases, next.Allow, next.LogLevel = loaded.Join, loaded.PeerReleases, loaded.Allow, loaded.LogLevel

@@ -33,7 +33,7 @@ func (s shape) isList() bool { return s == shapeMany || s == shapePairs }
 // value is a field of Settings, seen as text.
 type value interface {
 	shape() shape
-	// clear empties a list, so that a source replaces what weaker ones gave.
+	// clear empties a list, so that a source replaces what those of lower precedence gave.
 	clear()
 	// add sets the field, or appends one item to a list.
 	add(text string) error
