@@ -43,8 +43,8 @@ func (f *Forwarder) thawLocked() {
 	f.thawed.Broadcast()
 }
 
-// lockWhenRunning takes the lock once the forwarder is not frozen. It returns false,
-// without the lock, if the forwarder has been closed.
+// lockWhenRunning takes the lock once the forwarder is not frozen. It returns
+// false, without the lock, if the forwarder has been closed.
 func (f *Forwarder) lockWhenRunning() bool {
 	f.endpoint.Lock()
 	for f.frozen && !f.closed {

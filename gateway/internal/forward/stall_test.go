@@ -175,7 +175,7 @@ func TestAConnectionThatIsBeingSetUpSurvivesTakeover(t *testing.T) {
 			await(t, frozen, "Freeze did not return")
 			p.replace(end)
 			if !listed {
-				t.Error("Freeze returned before the descriptor was listed")
+				t.Fatal("Freeze returned before the descriptor was listed")
 			}
 			say(t, client, p.accept(), "on the backend's first connection")
 		})
