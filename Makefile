@@ -20,6 +20,8 @@ CGO := $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),$(call compiles,stdlib.h)
 TAGS := $(if $(CGO),$(if $(call compiles,infiniband/verbs.h rdma/rdma_cma.h),rc))
 RACE := $(if $(CGO),-race)
 export CGO_ENABLED := $(if $(CGO),1,0)
+# By default the race detector has each package's tests sleep for a second when they end.
+export GORACE ?= atexit_sleep_ms=0
 
 LDFLAGS := $(if $(RELEASE),-X github.com/seamgate/seamgate/internal/release.stamped=$(RELEASE))
 TOOLS := $(CURDIR)/bin/tools-$(GOLANGCI_VERSION)
@@ -30,7 +32,7 @@ TEST_PACKAGES := redis-server redis-tools iproute2 nftables nbdkit fio etcd-serv
 LAB_PACKAGES := qemu-system-x86 busybox-static cpio kmod xz-utils rdma-core ibverbs-providers libibverbs-dev \
 	librdmacm-dev ibverbs-utils rdmacm-utils perftest libfabric-bin
 
-.PHONY: build dist test test-rc lint lint-api bench bench-rc bench-peers fuzz soak deps packages linter apidiff clean
+.PHONY: build dist test test-long test-rc lint lint-api bench bench-rc bench-peers fuzz soak deps packages linter apidiff clean
 
 build:
 	$(GO) build -tags '$(TAGS)' -ldflags '$(LDFLAGS)' -o bin/seamgate ./cmd/seamgate
@@ -38,9 +40,16 @@ build:
 dist:
 	GO='$(GO)' deploy/dist '$(or $(RELEASE),$(DIST_RELEASE))' '$(DIST)'
 
+# A test's name alone decides which of these two runs it.
+LONG := TestLong_
+long_packages = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func $(LONG)' .)))
+
 test:
-	$(GO) test -tags '$(TAGS)' $(RACE) -timeout 20m $(TESTFLAGS) ./...
+	$(GO) test -tags '$(TAGS)' $(RACE) -skip '^$(LONG)' -timeout 20m $(TESTFLAGS) ./...
 	$(GO) test -run AllocatesNothing ./gateway/internal/relay
+
+test-long:
+	$(GO) test -tags '$(TAGS)' $(RACE) -run '^$(LONG)' -timeout 30m $(TESTFLAGS) $(long_packages)
 
 # The tests build their programs themselves, which Go's test cache cannot see.
 test-rc:
@@ -73,9 +82,9 @@ fuzz:
 		$(GO) test -tags '$(TAGS)' -run '^$$' -fuzz "^$${found#*:}\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 200x $(TESTFLAGS) "$${found%/*}" || failed="$$failed $$found"; \
 	done; [ -z "$$failed" ] || { echo "failed:$$failed"; exit 1; }
 
-# `make test` runs a minute of this. Every wait in it has a limit of its own.
+# `make test-long` runs a minute of this. Every wait in it has a limit of its own.
 soak:
-	CI=true SEAMGATE_SOAK='$(SOAKTIME)' SEAMGATE_SEED='$(SEED)' $(GO) test -count 1 -v -run '^TestSoak' -timeout 0 $(TESTFLAGS) ./e2e
+	CI=true SEAMGATE_SOAK='$(SOAKTIME)' SEAMGATE_SEED='$(SEED)' $(GO) test -count 1 -v -run '^$(LONG)Soak' -timeout 0 $(TESTFLAGS) ./e2e
 
 # Needs haproxy, redis, and UCX's io_demo and ucx_perftest on PATH; a row whose peer is missing skips.
 bench-peers:

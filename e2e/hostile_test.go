@@ -9,7 +9,7 @@ import (
 	"github.com/seamgate/seamgate/e2e/harness"
 )
 
-func TestJunkAndSilentConnectionsOnEverySocketFailNoCall(t *testing.T) {
+func TestLong_JunkAndSilentConnectionsOnEverySocketFailNoCall(t *testing.T) {
 	t.Parallel()
 	s := newSiege(t, harness.Today(t))
 	s.round(1)
@@ -19,7 +19,7 @@ func TestJunkAndSilentConnectionsOnEverySocketFailNoCall(t *testing.T) {
 	s.finish(50)
 }
 
-func TestJunkAndSilentConnectionsLeaveNoMemoryBehind(t *testing.T) {
+func TestLong_JunkAndSilentConnectionsLeaveNoMemoryBehind(t *testing.T) {
 	t.Parallel()
 	s := newSiege(t, harness.Today(t).WithoutRace())
 	s.round(1)

@@ -36,7 +36,7 @@ func TestRedisWorksAcrossWireVersions(t *testing.T) {
 	}
 }
 
-func TestRedisDataIsIdenticalWhenTheLinkIsCutInMidTransfer(t *testing.T) {
+func TestLong_RedisDataIsIdenticalWhenTheLinkIsCutInMidTransfer(t *testing.T) {
 	t.Parallel()
 	r := newRedisRig(t, "tcp", "1", "1-2")
 	proxies := []*harness.Proxy{r.near.Proxy(), r.far.Proxy()}

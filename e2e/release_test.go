@@ -8,18 +8,31 @@ import (
 	"github.com/seamgate/seamgate/internal/admin"
 )
 
-// The services live through the whole roll, and every other one is built on the
-// old library. So each library meets each gateway, and the other library.
-func TestAClusterRollsFromEachOldReleaseToTodayAndBack(t *testing.T) {
+func TestAClusterRollsFromTheLastReleaseToTodayAndBack(t *testing.T) {
 	t.Parallel()
-	for _, release := range harness.Releases(t) {
-		t.Run(release.Name, func(t *testing.T) {
-			t.Parallel()
-			eachRoll(t, func(t *testing.T, r *roll) { rollFromRelease(t, r, release.Build(t)) })
-		})
-	}
+	releases := harness.Releases(t)
+	rollsFrom(t, releases[len(releases)-1], mainRolls)
 }
 
+func TestLong_AClusterRollsFromEachOldReleaseToTodayAndBack(t *testing.T) {
+	t.Parallel()
+	releases := harness.Releases(t)
+	last := len(releases) - 1
+	for _, release := range releases[:last] {
+		rollsFrom(t, release, slices.Concat(mainRolls, otherRolls))
+	}
+	rollsFrom(t, releases[last], otherRolls)
+}
+
+func rollsFrom(t *testing.T, release harness.Release, kinds []rollKind) {
+	t.Run(release.Name, func(t *testing.T) {
+		t.Parallel()
+		eachRoll(t, kinds, func(t *testing.T, r *roll) { rollFromRelease(t, r, release.Build(t)) })
+	})
+}
+
+// The services live through the whole roll, and every other one is built on the
+// old library. So each library meets each gateway, and the other library.
 func rollFromRelease(t *testing.T, r *roll, old harness.Build) {
 	today := harness.Today(t)
 	library := func(g *harness.Gateway) harness.Build {

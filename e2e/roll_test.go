@@ -6,6 +6,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/seamgate/seamgate/e2e/harness"
 	"github.com/seamgate/seamgate/internal/admin"
 )
@@ -15,8 +17,29 @@ var rollNodes = []string{"a", "b", "c", "d", "e"}
 // rollLoad keeps twenty pairs of nodes from filling two cores under the race detector.
 var rollLoad = []string{"-rest", "80ms"}
 
+// A rollKind is the transport of a roll's links, and how it stops a gateway.
+type rollKind struct {
+	transport string
+	signal    syscall.Signal
+}
+
+// Each half has both transports and both signals. Together they have every pair.
+var (
+	mainRolls  = []rollKind{{"tcp", syscall.SIGKILL}, {"shm", syscall.SIGTERM}}
+	otherRolls = []rollKind{{"tcp", syscall.SIGTERM}, {"shm", syscall.SIGKILL}}
+)
+
 func TestFiveNodesRollToWire2AndBackWithoutAFailedCall(t *testing.T) {
 	t.Parallel()
+	rollToWire2AndBack(t, mainRolls)
+}
+
+func TestLong_FiveNodesRollToWire2AndBackWithoutAFailedCall(t *testing.T) {
+	t.Parallel()
+	rollToWire2AndBack(t, otherRolls)
+}
+
+func rollToWire2AndBack(t *testing.T, kinds []rollKind) {
 	type stage struct {
 		flag string
 		want admin.WireRange
@@ -26,7 +49,7 @@ func TestFiveNodesRollToWire2AndBackWithoutAFailedCall(t *testing.T) {
 	two := stage{"2", admin.WireRange{Min: 2, Max: 2}}
 	flags := func(s stage) []string { return []string{"--wire", s.flag, "--local-wire", s.flag} }
 
-	eachRoll(t, func(t *testing.T, r *roll) {
+	eachRoll(t, kinds, func(t *testing.T, r *roll) {
 		for _, node := range rollNodes {
 			r.cluster.Start(node, flags(one)...)
 		}
@@ -50,23 +73,20 @@ func TestFiveNodesRollToWire2AndBackWithoutAFailedCall(t *testing.T) {
 
 // A roll restarts the gateways of a cluster under load, one at a time.
 type roll struct {
-	t         *testing.T
-	cluster   *harness.Cluster
-	transport string
-	signal    syscall.Signal
-	load      harness.Load
+	t       *testing.T
+	cluster *harness.Cluster
+	rollKind
+	load harness.Load
 	// mixedSteps counts the steps after which one status showed two wire versions.
 	mixedSteps int
 }
 
-func eachRoll(t *testing.T, test func(*testing.T, *roll)) {
-	for _, transport := range []string{"tcp", "shm"} {
-		for name, signal := range map[string]syscall.Signal{"SIGTERM": syscall.SIGTERM, "SIGKILL": syscall.SIGKILL} {
-			t.Run(transport+"/"+name, func(t *testing.T) {
-				t.Parallel()
-				test(t, &roll{t: t, cluster: clusterOver(t, transport), transport: transport, signal: signal})
-			})
-		}
+func eachRoll(t *testing.T, kinds []rollKind, test func(*testing.T, *roll)) {
+	for _, kind := range kinds {
+		t.Run(kind.transport+"/"+unix.SignalName(kind.signal), func(t *testing.T) {
+			t.Parallel()
+			test(t, &roll{t: t, cluster: clusterOver(t, kind.transport), rollKind: kind})
+		})
 	}
 }
 

@@ -23,7 +23,7 @@ type soak struct {
 }
 
 // SEAMGATE_SOAK sets the duration, and SEAMGATE_SEED the schedule.
-func TestSoakAMixOfFaultsLosesNothing(t *testing.T) {
+func TestLong_SoakAMixOfFaultsLosesNothing(t *testing.T) {
 	duration, seed := time.Minute, uint64(rand.Uint32())
 	var err error
 	if text := os.Getenv("SEAMGATE_SOAK"); text != "" {

@@ -11,13 +11,13 @@ import (
 
 var storageTransports = []string{"tcp", "shm"}
 
-func TestStorageServersKeepEveryConnectionThroughTakeoversToWire2AndBack(t *testing.T) {
+func TestLong_StorageServersKeepEveryConnectionThroughTakeoversToWire2AndBack(t *testing.T) {
 	for _, transport := range storageTransports {
 		t.Run(transport, func(t *testing.T) { takeStorageOverAndBack(t, transport, harness.Today(t)) })
 	}
 }
 
-func TestStorageServersKeepEveryConnectionThroughTakeoversBetweenReleases(t *testing.T) {
+func TestLong_StorageServersKeepEveryConnectionThroughTakeoversBetweenReleases(t *testing.T) {
 	for _, old := range buildsWithTakeover(t) {
 		for _, transport := range storageTransports {
 			t.Run(old.Name+"/"+transport, func(t *testing.T) { takeStorageOverAndBack(t, transport, old) })
@@ -26,7 +26,7 @@ func TestStorageServersKeepEveryConnectionThroughTakeoversBetweenReleases(t *tes
 }
 
 // The control: each check that the takeovers pass can fail.
-func TestStorageServersNoticeGatewaysThatStopAndStart(t *testing.T) {
+func TestLong_StorageServersNoticeGatewaysThatStopAndStart(t *testing.T) {
 	for _, transport := range storageTransports {
 		t.Run(transport, func(t *testing.T) {
 			r := startStorageRig(t, transport, harness.Today(t))

@@ -10,7 +10,7 @@ import (
 	"github.com/seamgate/seamgate/e2e/harness"
 )
 
-func TestTheBlockStoreLivesThroughRollsOfItsGateways(t *testing.T) {
+func TestLong_TheBlockStoreLivesThroughRollsOfItsGateways(t *testing.T) {
 	t.Parallel()
 	cluster, disks := harness.NewCluster(t, "--transports", "tcp"), harness.Dir(t)
 	program := harness.Today(t).Program(t, "./examples/blockstore")

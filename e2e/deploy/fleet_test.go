@@ -64,7 +64,7 @@ func (f *fleet) wantReleases(want string) {
 	}
 }
 
-func TestTheFleetScriptRollsForwardStopsAtAFailureAndGoesBack(t *testing.T) {
+func TestLong_TheFleetScriptRollsForwardStopsAtAFailureAndGoesBack(t *testing.T) {
 	t.Parallel()
 	harness.Require(t, "bash")
 	const allOld, allNew = "1.0.0 1.0.0 1.0.0 1.0.0 1.0.0", "1.1.0 1.1.0 1.1.0 1.1.0 1.1.0"

@@ -69,7 +69,7 @@ func zipModule(t *testing.T) string {
 	return archive.String()
 }
 
-func TestThePublishedModule(t *testing.T) {
+func TestLong_ThePublishedModule(t *testing.T) {
 	t.Parallel()
 	goIn := publish(t)
 

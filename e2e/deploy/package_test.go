@@ -19,12 +19,12 @@ func unpack(t *testing.T) (root string) {
 	return root
 }
 
-func TestTheDemoRunsFromThePackageAsAnOrdinaryUser(t *testing.T) {
+func TestLong_TheDemoRunsFromThePackageAsAnOrdinaryUser(t *testing.T) {
 	t.Parallel()
 	wantCleanDemo(t, unpack(t)+"/usr/bin/seamgate")
 }
 
-func TestThePackageHasItsReleaseAndRCAndOnlyRecommendsRDMA(t *testing.T) {
+func TestLong_ThePackageHasItsReleaseAndRCAndOnlyRecommendsRDMA(t *testing.T) {
 	t.Parallel()
 	deb, _ := dist(t, "")
 	seamgate := unpack(t) + "/usr/bin/seamgate"
@@ -47,7 +47,7 @@ func TestThePackageHasItsReleaseAndRCAndOnlyRecommendsRDMA(t *testing.T) {
 	}
 }
 
-func TestTheTarballHoldsWhatThePackageDoes(t *testing.T) {
+func TestLong_TheTarballHoldsWhatThePackageDoes(t *testing.T) {
 	t.Parallel()
 	_, tarball := dist(t, "")
 	prefix := publicDir(t)
@@ -69,7 +69,7 @@ func TestTheTarballHoldsWhatThePackageDoes(t *testing.T) {
 	}
 }
 
-func TestSystemdAnalyzeHasNothingToSayOfTheUnit(t *testing.T) {
+func TestLong_SystemdAnalyzeHasNothingToSayOfTheUnit(t *testing.T) {
 	t.Parallel()
 	harness.Require(t, "systemd-analyze")
 	root := unpack(t)

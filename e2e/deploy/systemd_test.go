@@ -26,7 +26,7 @@ const (
 	nextRelease    = "9.0.0-rc.1"
 )
 
-func TestThePackageIsInstalledUpgradedAndRemovedUnderSystemd(t *testing.T) {
+func TestLong_ThePackageIsInstalledUpgradedAndRemovedUnderSystemd(t *testing.T) {
 	t.Parallel()
 	harness.RequireRoot(t, "run systemd in namespaces")
 	older, _ := dist(t, "")

@@ -60,7 +60,7 @@ func (f fleet) converge() {
 	}
 }
 
-func TestFiftyGatewaysConvergeAndRollOneAtATime(t *testing.T) {
+func TestLong_FiftyGatewaysConvergeAndRollOneAtATime(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, fleetNodes)
 	loaded := []*harness.Gateway{f.Gateways[0], f.Gateways[fleetNodes/2], f.Gateways[fleetNodes-1]}

@@ -84,21 +84,21 @@ func floodASlowLink(t testing.TB, f flood) floodFigures {
 	return r.figures(before)
 }
 
-func TestAStoppedServiceStallsOnlyItsSendersAndTheGatewayStaysInsideItsMemory(t *testing.T) {
+func TestLong_AStoppedServiceStallsOnlyItsSendersAndTheGatewayStaysInsideItsMemory(t *testing.T) {
 	t.Parallel()
 	for _, f := range stoppedServiceFloods {
 		t.Run(f.String(), func(t *testing.T) { floodAStoppedService(t, f) })
 	}
 }
 
-func TestAHundredSendersShareASlowLinkWithLittleReplay(t *testing.T) {
+func TestLong_AHundredSendersShareASlowLinkWithLittleReplay(t *testing.T) {
 	t.Parallel()
 	if share := floodASlowLink(t, slowLinkFloods[0]).replayedShare; share >= maxReplayedShare {
 		t.Errorf("%.1f%% of the bytes were replayed, want under %.0f%%", 100*share, 100*maxReplayedShare)
 	}
 }
 
-func TestAThousandSendersOnASlowLinkAllFinishInsideTheGatewaysMemory(t *testing.T) {
+func TestLong_AThousandSendersOnASlowLinkAllFinishInsideTheGatewaysMemory(t *testing.T) {
 	t.Parallel()
 	floodASlowLink(t, slowLinkFloods[1])
 }

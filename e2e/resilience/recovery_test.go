@@ -18,7 +18,7 @@ const (
 	gossipMemory = 34 * time.Second
 )
 
-func TestGatewaysRecoverByThemselvesFrom(t *testing.T) {
+func TestLong_GatewaysRecoverByThemselvesFrom(t *testing.T) {
 	t.Parallel()
 	sideBySide(t,
 		bothEndsDiallingAndTheWinnerFailingLater,
