@@ -77,7 +77,7 @@ func TestNeighboursFailNoCallWhileTheirGatewayRolls(t *testing.T) {
 	load.Finish()
 }
 
-func TestNeighboursOnOldAndNewLibrariesFailNoCall(t *testing.T) {
+func TestLong_NeighboursOnOldAndNewLibrariesFailNoCall(t *testing.T) {
 	t.Parallel()
 	for _, release := range harness.Releases(t) {
 		t.Run(release.Name, func(t *testing.T) {

@@ -18,7 +18,7 @@ const largestValueBytes = 32 << 20
 
 var redisValueSizesBytes = []int{0, 1, 8<<10 - 1, 8<<10 + 1, 1 << 20, largestValueBytes}
 
-func TestRedisWorksAcrossWireVersions(t *testing.T) {
+func TestLong_RedisWorksAcrossWireVersions(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ transport, nearWire, farWire string }{{"tcp", "1-2", "1"}, {"shm", "1", "1-2"}} {
 		t.Run(c.transport, func(t *testing.T) {

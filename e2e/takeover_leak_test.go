@@ -20,7 +20,7 @@ type footprint struct {
 
 // Each process is the child of the last, so that whatever is inherited adds up.
 // The peer lives throughout, and meets a new boot each time.
-func TestFiftyTakeoversLeakNoDescriptorMemoryOrProcess(t *testing.T) {
+func TestLong_FiftyTakeoversLeakNoDescriptorMemoryOrProcess(t *testing.T) {
 	const (
 		warmUps, takeovers = 5, 50
 		// slackBytes covers the swing of Go's heap between two collections.

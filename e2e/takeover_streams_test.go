@@ -23,7 +23,7 @@ func TestStreamsInEveryStateComeThroughATakeover(t *testing.T) {
 	}
 }
 
-func TestStreamsInEveryStateComeThroughATakeoverBetweenReleases(t *testing.T) {
+func TestLong_StreamsInEveryStateComeThroughATakeoverBetweenReleases(t *testing.T) {
 	for _, old := range buildsWithTakeover(t) {
 		t.Run("from "+old.Name, func(t *testing.T) { takeStreamsOver(t, "shm", old, harness.Today(t), "a", "b") })
 		t.Run("to "+old.Name, func(t *testing.T) { takeStreamsOver(t, "tcp", harness.Today(t), old, "a", "b") })
