@@ -1,11 +1,11 @@
 // Package gateway is the Seamgate daemon: it attaches services, finds and links
 // to the other nodes, and relays channels between them.
 //
-// Each link has a goroutine that reads it and relays its frames without the
-// gateway's lock. That lock guards what is known of peers and services. The
-// relay takes it to route, so nothing here calls the relay while holding it.
-// Dials, probes and handshakes run on goroutines of their own, which Close ends.
-// So do requests to the admin socket and to --http, and each takeover.
+// The package itself holds the sockets, starts the goroutines, and joins the
+// parts in its internal folder. It has no lock of its own; docs/architecture.md
+// gives the order of theirs. Each link has a goroutine that reads it and relays
+// its frames. So has each dial, probe and handshake, each request to the admin
+// socket or to --http, and each takeover. Close ends them all.
 //
 // It must not import the client library or a wire version.
 package gateway

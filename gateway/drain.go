@@ -9,7 +9,7 @@ import (
 // Drain has the gateway refuse new channels, in either direction, or take them
 // again. Open channels go on, and may resume. It returns what is still open.
 func (g *Gateway) Drain(draining bool) admin.Drain {
-	if g.draining.Swap(draining) != draining {
+	if g.router.SetDraining(draining) {
 		g.log.Info("draining has changed", zap.Bool("draining", draining))
 	}
 	g.forwarder.SetDraining(draining)
@@ -18,5 +18,5 @@ func (g *Gateway) Drain(draining bool) admin.Drain {
 
 // Draining returns what is open.
 func (g *Gateway) Draining() admin.Drain {
-	return admin.Drain{Draining: g.draining.Load(), Channels: g.relay.Stats().Paths, Sockets: g.forwarder.Status().Open}
+	return admin.Drain{Draining: g.router.Draining(), Channels: g.relay.Stats().Paths, Sockets: g.forwarder.Status().Open}
 }

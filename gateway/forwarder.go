@@ -2,12 +2,11 @@ package gateway
 
 import (
 	"github.com/seamgate/seamgate/gateway/internal/forward"
-	"github.com/seamgate/seamgate/internal/link"
 )
 
 func (g *Gateway) forwarderConfig() forward.Config {
 	cfg := forward.Config{
-		Node: g.cfg.Name, ResumeWindow: g.cfg.ResumeWindow, MemoryBytes: int(g.memory.forwarderBytes),
+		Node: g.cfg.Name, ResumeWindow: g.cfg.ResumeWindow, MemoryBytes: int(g.memory.ForwarderBytes),
 		SocketMode: g.cfg.SocketMode, Log: g.log.Named("forward"),
 	}
 	for _, x := range g.cfg.Expose {
@@ -19,20 +18,9 @@ func (g *Gateway) forwarderConfig() forward.Config {
 	return cfg
 }
 
-// attachForwarder joins the forwarder to the relay, as one more local endpoint.
-func (g *Gateway) attachForwarder() {
-	endpoint, pipe := g.forwarder.Endpoint(), new(link.Local)
-	e := &local{gateway: g, instance: endpoint.Instance(), port: g.relay.Add(pipe.ToEndpoint(), "")}
-	pipe.Relay = e.port
-
-	// Its channels find their paths at Unlock, when the routes to it stand.
-	endpoint.Lock()
-	defer endpoint.Unlock()
-	pipe.Endpoint = endpoint.Attach(pipe.ToRelay())
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.services.byInstance[e.instance] = e
-	for _, x := range g.cfg.Expose {
-		g.services.offer(e, x.Service, g.cfg.Name)
+func exposedNames(exposes []Expose) (names []string) {
+	for _, x := range exposes {
+		names = append(names, x.Service)
 	}
+	return names
 }

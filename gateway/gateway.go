@@ -4,68 +4,56 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/seamgate/seamgate/gateway/internal/accept"
+	"github.com/seamgate/seamgate/gateway/internal/carrier"
 	"github.com/seamgate/seamgate/gateway/internal/forward"
 	"github.com/seamgate/seamgate/gateway/internal/httpapi"
+	"github.com/seamgate/seamgate/gateway/internal/memory"
+	"github.com/seamgate/seamgate/gateway/internal/mesh"
+	"github.com/seamgate/seamgate/gateway/internal/peers"
+	"github.com/seamgate/seamgate/gateway/internal/registry"
 	"github.com/seamgate/seamgate/gateway/internal/relay"
+	"github.com/seamgate/seamgate/gateway/internal/router"
 	"github.com/seamgate/seamgate/gateway/internal/sockets"
 	"github.com/seamgate/seamgate/gateway/internal/takeover"
-	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/keyring"
 	"github.com/seamgate/seamgate/internal/link"
 	"github.com/seamgate/seamgate/internal/loglimit"
-	"github.com/seamgate/seamgate/internal/release"
 	"github.com/seamgate/seamgate/membership"
-	"github.com/seamgate/seamgate/negotiate"
 )
 
-const (
-	// choreInterval is how often work that waits on the clock is looked at.
-	choreInterval = 250 * time.Millisecond
-	// farewellTime bounds the wait for last frames to leave at Close.
-	farewellTime = 200 * time.Millisecond
-)
-
-var errStopping = errors.New("the gateway is stopping")
+// lastFramesTime bounds the wait for queued frames to leave at Close.
+const lastFramesTime = 200 * time.Millisecond
 
 // Gateway is one boot of a node.
 type Gateway struct {
 	cfg     Config
 	log     *zap.Logger
-	boot    ident.ID
+	warner  *loglimit.Warner
+	memory  memory.Plan
 	started time.Time
-	address string // advertised
-	rules   atomic.Pointer[rules]
-	keys    atomic.Pointer[keyring.Ring]
-	memory  memoryPlan
 
-	sockets    *sockets.Set
-	acceptor   *accept.Acceptor
-	carriers   []carrier // the preferred one first
-	rc         rcCarrier
-	relay      *relay.Relay
-	linkMemory linkMemory
-	queues     link.Budget
-	cluster    *membership.Cluster
-	forwarder  *forward.Forwarder
+	sockets  *sockets.Set
+	acceptor *accept.Acceptor
+	carriers *carrier.Set
+	queues   link.Budget
+
+	relay     *relay.Relay
+	router    *router.Router
+	registry  *registry.Registry
+	mesh      *mesh.Mesh
+	cluster   *membership.Cluster
+	forwarder *forward.Forwarder
+
 	admin      *httpapi.Admin
 	reloads    chan ReloadRequest
-
-	warner   *loglimit.Warner
-	refusals refusalCounts
-
 	succession *takeover.Succession
-	// seniority is how long the boots that this one took over had held the name.
-	seniority time.Duration
-	draining  atomic.Bool
 
 	// life ends when the gateway stops; work counts the goroutines that it ends.
 	life      context.Context
@@ -73,18 +61,12 @@ type Gateway struct {
 	work      sync.WaitGroup
 	closeOnce sync.Once
 	done      chan struct{}
-
-	mu        sync.Mutex
-	peers     map[string]*peer // by node; this node's entry holds its rivals
-	strangers map[strangerKey]stranger
-	services  services
-	tickets   map[ident.ID]ticket
 }
 
 // Start runs a gateway until Close. When it returns, services can attach;
 // joining the cluster goes on in the background.
 func Start(cfg Config, log *zap.Logger) (*Gateway, error) {
-	g, err := prepare(cfg, log)
+	g, self, err := prepare(cfg, log)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +74,7 @@ func Start(cfg Config, log *zap.Logger) (*Gateway, error) {
 		return nil, err
 	}
 	if g.forwarder, err = forward.Start(g.forwarderConfig()); err == nil {
-		if err = g.serve(nil); err != nil {
+		if err = g.serve(self, new(takeover.Inheritance)); err != nil {
 			err = errors.Join(err, g.forwarder.Close())
 		}
 	}
@@ -102,73 +84,76 @@ func Start(cfg Config, log *zap.Logger) (*Gateway, error) {
 	return g, nil
 }
 
-// prepare does all that can be done without a socket.
-func prepare(cfg Config, log *zap.Logger) (*Gateway, error) {
-	err := cfg.Validate()
-	if err != nil {
-		return nil, err
+// prepare does all that can be done without a socket. The description of the
+// gateway that it returns has no address yet.
+func prepare(cfg Config, log *zap.Logger) (g *Gateway, self peers.Self, err error) {
+	if err = cfg.Validate(); err != nil {
+		return nil, self, err
 	}
 	if cfg.Dir, err = filepath.Abs(cfg.Dir); err != nil {
-		return nil, fmt.Errorf("run directory: %w", err)
+		return nil, self, fmt.Errorf("run directory: %w", err)
 	}
-	g := &Gateway{
-		cfg: cfg, log: log, boot: ident.New(), memory: planMemory(cfg.MemoryBytes), done: make(chan struct{}),
-		peers: make(map[string]*peer), strangers: make(map[strangerKey]stranger), services: newServices(),
-		tickets: make(map[ident.ID]ticket),
-	}
-	rules, err := newRules(&cfg)
-	if err != nil {
-		return nil, err
-	}
-	g.rules.Store(rules)
-	g.warner = loglimit.NewWarner(log)
-	g.reloads = make(chan ReloadRequest)
+	var keys *keyring.Ring
 	if cfg.KeyFile != "" {
-		keys, err := keyring.Load(cfg.KeyFile)
-		if err != nil {
-			return nil, err
+		if keys, err = keyring.Load(cfg.KeyFile); err != nil {
+			return nil, self, err
 		}
-		g.keys.Store(keys)
 	}
-	g.linkMemory.node, g.linkMemory.limitBytes = cfg.Name, g.memory.linkBytes
-	g.queues.LimitBytes, g.queues.FloorBytes = g.memory.queueBytes, queueFloorBytes
-	g.relay = relay.New(g.routeAndCount, g.uptime, g.memory.maxPaths)
+	if self, err = describeSelf(&cfg, keys); err != nil {
+		return nil, self, err
+	}
+	g = &Gateway{
+		cfg: cfg, log: log, warner: loglimit.NewWarner(log), memory: memory.NewPlan(cfg.MemoryBytes),
+		router: router.New(cfg.Name, newAccess(cfg.Allow)), reloads: make(chan ReloadRequest), done: make(chan struct{}),
+	}
+	g.carriers = &carrier.Set{Node: cfg.Name, Memory: memory.NewLinks(cfg.Name, g.memory.LinkBytes)}
+	g.carriers.Keys.Store(keys)
+	g.queues.LimitBytes, g.queues.FloorBytes = g.memory.QueueBytes, memory.QueueFloorBytes
 	g.life, g.end = context.WithCancel(context.Background())
 	g.acceptor = accept.New(g.life, accept.Config{Node: cfg.Name, MemoryBytes: cfg.MemoryBytes, Warner: g.warner, Go: g.work.Go})
-	return g, nil
+	return g, self, nil
 }
 
-// serve starts the work on the sockets and the forwarder. parent is the pipe to
-// a former gateway that stays as PID 1, or nil.
-func (g *Gateway) serve(parent *os.File) error {
-	var err error
-	if g.address, err = membership.ResolveAdvertise(g.sockets.TCP.Addr().String(), g.cfg.Advertise); err != nil {
+// serve joins the parts, and starts the work on the sockets and the forwarder.
+// in is empty unless this gateway has taken another over.
+func (g *Gateway) serve(self peers.Self, in *takeover.Inheritance) (err error) {
+	if self.Address, err = membership.ResolveAdvertise(g.sockets.TCP.Addr().String(), g.cfg.Advertise); err != nil {
 		return err
 	}
-	g.started = time.Now()
-	g.carriers = g.newCarriers()
-	keepRC := g.startRC()
-	if err := g.joinCluster(); err != nil {
-		g.rc.close()
+	g.started, self.Seniority = time.Now(), in.Seniority
+	keepRC := g.openRC(&self)
+	g.relay = relay.New(g.router.Route, g.uptime, g.memory.MaxPaths)
+	g.registry = registry.New(g.cfg.Name, g.relay, g.uptime, g.log)
+	g.mesh = mesh.New(g.life, mesh.Config{
+		Self: self, LocalWire: g.cfg.LocalWire, Carriers: g.carriers, Relay: g.relay, Queues: &g.queues, Now: g.uptime, Go: g.work.Go, Log: g.log,
+	})
+	g.router.Services, g.router.Nodes = g.registry, g.mesh
+	if err := g.join(in.Members); err != nil {
+		g.carriers.RC.Close()
 		return err
 	}
-	g.attachForwarder()
-	g.work.Go(g.acceptTCP)
-	g.work.Go(g.acceptShm)
-	g.work.Go(keepRC)
-	g.work.Go(g.doChores)
-	if g.cfg.Heartbeat > 0 {
-		g.work.Go(g.beat)
-	}
-	g.succession = takeover.Start(g.incumbent(parent))
-	g.serveHTTP()
+	g.registry.AttachForwarder(g.forwarder.Endpoint(), exposedNames(g.cfg.Expose))
+	g.succession = takeover.Start(g.incumbent(in.Parent))
+
+	g.work.Go(func() { accept.Loop(g.acceptor, g.sockets.TCP, g.sockets.TCP.AcceptTCP, g.serveTCP) })
+	g.work.Go(func() { accept.Loop(g.acceptor, g.sockets.Link, g.sockets.Link.AcceptUnix, g.serveLinkSocket) })
 	g.work.Go(func() {
 		accept.Loop(g.acceptor, g.sockets.Takeover, g.sockets.Takeover.AcceptUnix, g.succession.Answer)
 	})
+	g.work.Go(keepRC)
+	g.work.Go(g.logDenials)
+	g.every(peers.TickInterval, func() {
+		g.registry.Tick()
+		g.mesh.Tick()
+	})
+	if interval := g.cfg.Heartbeat; interval > 0 {
+		g.every(interval, func() { g.mesh.Beat(interval) })
+	}
+	g.serveHTTP()
 	warnOfOpenFiles(&g.cfg, g.sockets, g.log)
 	g.log.Info("gateway is ready",
-		zap.String("node", g.cfg.Name), zap.String("boot", g.boot.Short()), zap.String("release", release.Version()),
-		zap.Stringer("wire", g.cfg.Wire), zap.String("address", g.address), zap.String("dir", g.cfg.Dir))
+		zap.String("node", self.Node), zap.String("boot", self.Boot.Short()), zap.String("release", self.Release),
+		zap.Stringer("wire", g.cfg.Wire), zap.String("address", self.Address), zap.String("dir", g.cfg.Dir))
 	return nil
 }
 
@@ -182,7 +167,9 @@ func (g *Gateway) Close() error {
 			return
 		}
 		err = g.forwarder.Close()
-		g.drainLinks()
+		ctx, cancel := context.WithTimeout(context.Background(), lastFramesTime)
+		defer cancel()
+		g.mesh.Drain(ctx)
 		g.stopLinks()
 		g.cluster.Leave()
 		err = errors.Join(err, g.admin.Close(), g.sockets.Remove())
@@ -196,75 +183,28 @@ func (g *Gateway) Close() error {
 // Done is closed when the gateway has stopped.
 func (g *Gateway) Done() <-chan struct{} { return g.done }
 
-func (g *Gateway) drainLinks() {
-	ctx, cancel := context.WithTimeout(context.Background(), farewellTime)
-	defer cancel()
-	for _, l := range g.peerLinks() {
-		l.Drain(ctx)
-	}
-}
-
-// stopLinks ends every link, dial and handshake. Under the lock, so that
-// nothing is added to work afterwards.
+// stopLinks ends every link, dial and handshake, and lets no new one begin.
 func (g *Gateway) stopLinks() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
+	g.router.Stop()
+	g.mesh.Stop()
 	g.end()
-	g.expireTickets()
+	g.registry.Close()
 }
 
 func (g *Gateway) uptime() time.Duration { return time.Since(g.started) }
 
-// update changes what routes depend on, and has waiting requests routed again.
-func (g *Gateway) update(change func()) {
-	g.mu.Lock()
-	change()
-	g.mu.Unlock()
-	g.relay.Retry()
-}
-
-// every calls chore at each interval until the gateway stops.
-func (g *Gateway) every(interval time.Duration, chore func()) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			chore()
-		case <-g.life.Done():
-			return
-		}
-	}
-}
-
-func (g *Gateway) doChores() {
-	g.every(choreInterval, func() {
-		g.update(func() {
-			for _, p := range g.peers {
-				g.tend(p)
+// every starts a goroutine that calls do at each interval, until the gateway stops.
+func (g *Gateway) every(interval time.Duration, do func()) {
+	g.work.Go(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				do()
+			case <-g.life.Done():
+				return
 			}
-			g.forgetLongestGone()
-			g.forgetStrangers()
-			g.expireTickets()
-			g.services.forgetDeparted()
-		})
+		}
 	})
-}
-
-func (g *Gateway) identity(role negotiate.Role) negotiate.Identity {
-	return negotiate.Identity{
-		Role: role, Cluster: g.cfg.Cluster, Node: g.cfg.Name, Boot: g.boot, Release: release.Version(),
-		Wire: g.cfg.Wire, Address: g.address, Uptime: g.seniority + g.uptime(), ResumeWindow: g.cfg.ResumeWindow,
-	}
-}
-
-func (g *Gateway) handshakeConfig(role negotiate.Role, admit func(context.Context, negotiate.Identity) error) negotiate.Config {
-	return negotiate.Config{Self: g.identity(role), LocalWire: g.cfg.LocalWire, Policy: g.rules.Load().policy, Keys: g.keys.Load(), Admit: admit}
-}
-
-// runLink reads l until it or the gateway ends, and returns the cause.
-func (g *Gateway) runLink(l *link.Link, h link.Handler) error {
-	stop := context.AfterFunc(g.life, func() { l.Close(errStopping) })
-	defer stop()
-	return l.Run(h)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/seamgate/seamgate/gateway/internal/httpapi"
+	"github.com/seamgate/seamgate/gateway/internal/peers"
 )
 
 // serveHTTP starts the servers of the admin socket and of --http.
@@ -17,7 +18,8 @@ func (g *Gateway) serveHTTP() {
 	monitor := httpapi.Monitor{Sample: g.sample, Ready: g.readiness, Health: func() {
 		// These take the locks that all routing needs, so a stuck gateway fails its probe.
 		g.relay.Stats()
-		g.peerLinks()
+		g.registry.Services()
+		g.mesh.Self()
 	}}
 	g.work.Go(func() { monitor.Serve(g.sockets.HTTP, g.acceptor, g.log.Named("http")) })
 }
@@ -26,10 +28,10 @@ func (g *Gateway) serveHTTP() {
 // start. A gateway that has been taken over speaks for its successor.
 func (g *Gateway) readiness() error {
 	switch {
-	case g.draining.Load():
+	case g.router.Draining():
 		return errors.New("the gateway is draining")
 	case g.life.Err() != nil && g.Successor() == nil:
-		return errStopping
+		return peers.ErrStopping
 	}
 	return nil
 }

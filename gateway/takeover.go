@@ -7,8 +7,10 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/seamgate/seamgate/gateway/internal/peers"
 	"github.com/seamgate/seamgate/gateway/internal/takeover"
 	"github.com/seamgate/seamgate/internal/admin"
+	"github.com/seamgate/seamgate/membership"
 )
 
 var _ admin.Upgrader = (*Gateway)(nil)
@@ -27,22 +29,26 @@ type Successor struct {
 // connections. With none running it is Start. If it fails before the old
 // gateway's decision, that one carries on. ctx bounds only the takeover.
 func Takeover(ctx context.Context, cfg Config, log *zap.Logger) (*Gateway, error) {
-	g, err := prepare(cfg, log)
+	g, self, err := prepare(cfg, log)
 	if err != nil {
 		return nil, err
 	}
 	adopt := func(in *takeover.Inheritance) {
-		g.sockets, g.forwarder, g.seniority = in.Sockets, in.Forwarder, in.Seniority
-		g.inheritMembers(in.Members)
+		g.sockets, g.forwarder = in.Sockets, in.Forwarder
 	}
 	serve := func(in *takeover.Inheritance) error {
-		if err := g.serve(in.Parent); err != nil {
+		if err := g.serve(self, in); err != nil {
 			return err
 		}
-		g.meetMembers(in.Members)
+		g.mesh.Tick() // dials the members that were linked
+		for _, m := range in.Members {
+			if membership.State(m.State) != membership.Left {
+				g.cluster.Introduce(m.Address)
+			}
+		}
 		return nil
 	}
-	switch err := takeover.Inherit(ctx, g.candidate(), adopt, serve); {
+	switch err := takeover.Inherit(ctx, g.candidate(self), adopt, serve); {
 	case errors.Is(err, takeover.ErrNoPredecessor):
 		g.end()
 		return Start(cfg, log)
@@ -56,12 +62,12 @@ func Takeover(ctx context.Context, cfg Config, log *zap.Logger) (*Gateway, error
 // runs in cfg.Dir. It changes nothing, and with no gateway there it only
 // validates cfg.
 func Preflight(ctx context.Context, cfg Config) error {
-	g, err := prepare(cfg, zap.NewNop())
+	g, self, err := prepare(cfg, zap.NewNop())
 	if err != nil {
 		return err
 	}
 	defer g.end()
-	return takeover.Preflight(ctx, g.candidate())
+	return takeover.Preflight(ctx, g.candidate(self))
 }
 
 // Upgrade has a binary check itself against this gateway and then, unless the
@@ -73,6 +79,15 @@ func (g *Gateway) Upgrade(ctx context.Context, req admin.UpgradeRequest) (admin.
 
 // Successor returns who took the gateway over, or nil. Ask once Done is closed.
 func (g *Gateway) Successor() *Successor { return (*Successor)(g.succession.Successor()) }
+
+// candidate describes this gateway, which has not started, for a takeover.
+func (g *Gateway) candidate(self peers.Self) *takeover.Candidate {
+	return &takeover.Candidate{
+		Self: self.Member, Cluster: g.cfg.Cluster, LocalWire: g.cfg.LocalWire, Sockets: socketsConfig(&g.cfg),
+		Forwarder: g.forwarderConfig(), Log: g.log, Mismatch: self.Mismatch,
+		CheckAddress: func() error { return checkAdvertise(&g.cfg) },
+	}
+}
 
 // incumbent describes this gateway, which is about to serve, to its succession.
 func (g *Gateway) incumbent(parent *os.File) takeover.Incumbent {

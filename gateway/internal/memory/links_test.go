@@ -1,4 +1,4 @@
-package gateway
+package memory
 
 import (
 	"slices"
@@ -8,20 +8,20 @@ import (
 )
 
 func TestLinksGetWideRingsThenPlainOnesAndThenSmallOnes(t *testing.T) {
-	m := &linkMemory{limitBytes: planMemory(256 << 20).linkBytes}
+	m := NewLinks("a", NewPlan(256<<20).LinkBytes)
 	var got []shm.Options
-	var leases []*lease
+	var leases []*Lease
 	for range 16 {
-		options, l := m.leaseShm()
+		options, l := m.LeaseShm()
 		got, leases = append(got, options), append(leases, l)
 	}
 	if want := slices.Concat(slices.Repeat([]shm.Options{shm.Wide()}, 4), make([]shm.Options, 11), []shm.Options{smallShm}); !slices.Equal(got, want) {
 		t.Fatalf("got %v, want %v", got, want)
 	}
 	for _, l := range leases {
-		l.end()
+		l.End()
 	}
-	if options, _ := m.leaseShm(); options != shm.Wide() {
+	if options, _ := m.LeaseShm(); options != shm.Wide() {
 		t.Fatalf("got %v once all had ended", options)
 	}
 }

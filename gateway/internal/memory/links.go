@@ -1,0 +1,165 @@
+package memory
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/seamgate/seamgate/fabric/shm"
+	"github.com/seamgate/seamgate/fabric/tcp"
+	"github.com/seamgate/seamgate/negotiate"
+)
+
+// Once the share for large buffers is used up, links get the least that their
+// transport allows, and so several times as many fit.
+var (
+	smallShm = shm.Options{RingBytes: 64 << 10}
+	smallTCP = tcp.Options{BufferBytes: tcp.MinBufferBytes}
+)
+
+// These divide the links' memory.
+const (
+	// largeShare is what the links of one transport may hold in wide or default buffers.
+	largeShare = 4
+	// reservedShare is kept from clients for peers, and from peers for clients.
+	reservedShare = 8
+)
+
+// Links is the part of --memory that links hold.
+type Links struct {
+	node       string
+	limitBytes int64
+
+	mu                     sync.Mutex
+	clientBytes, peerBytes int64
+	largeShmBytes          int64
+	largeTCPBytes          int64
+	mappedBytes            int64 // outside Go's heap
+	onMapped               func(mappedBytes int64)
+}
+
+// NewLinks returns the account of a node whose links may hold limitBytes.
+func NewLinks(node string, limitBytes int64) *Links {
+	return &Links{node: node, limitBytes: limitBytes}
+}
+
+// Lease is one link's claim on Links. Its size is settled when the link is
+// made, so that links made at once do not all take the full one. It is charged
+// only at Admit, so a connection that has proved nothing keeps nobody out.
+type Lease struct {
+	memory      *Links
+	bufferBytes int64
+	mapped      bool
+	// largeIn and chargedTo are the counts that include this lease, or nil.
+	largeIn, chargedTo *int64
+}
+
+// LeaseShm returns the size of the next shm link, and its lease.
+func (m *Links) LeaseShm() (shm.Options, *Lease) {
+	l := &Lease{memory: m, mapped: true}
+	return fit(l, &m.largeShmBytes, shm.MemoryBytes, shm.Wide(), smallShm), l
+}
+
+// LeaseTCP returns the size of the next TCP link, and its lease.
+func (m *Links) LeaseTCP() (tcp.Options, *Lease) {
+	l := &Lease{memory: m}
+	return fit(l, &m.largeTCPBytes, tcp.MemoryBytes, tcp.Wide(), smallTCP), l
+}
+
+// fit sizes a lease, and returns its transport's options: wide ones while half
+// of the share for large buffers is free, then the transport's defaults, and then small ones.
+func fit[O shm.Options | tcp.Options](l *Lease, largeBytes *int64, memoryBytes func(O) int, wide, small O) O {
+	var plain O
+	shareBytes := l.memory.limitBytes / largeShare
+	if l.bufferBytes = int64(memoryBytes(wide)); l.reserveLarge(largeBytes, shareBytes/2) {
+		return wide
+	}
+	if l.bufferBytes = int64(memoryBytes(plain)); l.reserveLarge(largeBytes, shareBytes) {
+		return plain
+	}
+	l.bufferBytes = int64(memoryBytes(small))
+	return small
+}
+
+// LeaseRC returns the lease of an RC link, whose fabric has chosen its size.
+func (m *Links) LeaseRC(bufferBytes int64) *Lease {
+	return &Lease{memory: m, bufferBytes: bufferBytes, mapped: true}
+}
+
+// WatchMapped calls onMapped, now and at each change, with the bytes that links
+// hold outside Go's heap.
+func (m *Links) WatchMapped(onMapped func(mappedBytes int64)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.onMapped = onMapped
+	onMapped(m.mappedBytes)
+}
+
+func (l *Lease) costBytes() int64 { return l.bufferBytes + QueueFloorBytes }
+
+func (l *Lease) reserveLarge(largeBytes *int64, limitBytes int64) bool {
+	m := l.memory
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if *largeBytes+l.costBytes() > limitBytes || m.clientBytes+m.peerBytes+l.costBytes() > m.limitBytes-m.limitBytes/largeShare {
+		return false
+	}
+	l.largeIn = largeBytes
+	*largeBytes += l.costBytes()
+	return true
+}
+
+// Admit charges the lease, unless it is charged already, or refuses its link.
+func (l *Lease) Admit(role negotiate.Role) error {
+	m := l.memory
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if l.chargedTo != nil {
+		return nil
+	}
+	count, reservedBytes := &m.peerBytes, m.limitBytes/reservedShare
+	if role == negotiate.RoleClient {
+		// Room for a link and its replacement, however small --memory is.
+		count, reservedBytes = &m.clientBytes, max(reservedBytes, 2*int64(tcp.MemoryBytes(smallTCP)+QueueFloorBytes))
+	}
+	if *count+l.costBytes() > m.limitBytes-reservedBytes || m.clientBytes+m.peerBytes+l.costBytes() > m.limitBytes {
+		return &negotiate.Refusal{Cause: negotiate.CauseLimit, Text: fmt.Sprintf(
+			"node %s is at its limit of links: of the %d bytes set aside for them, clients hold %d and peers %d: detach some clients, or raise its --memory",
+			m.node, m.limitBytes, m.clientBytes, m.peerBytes)}
+	}
+	l.chargedTo = count
+	l.charge(1)
+	return nil
+}
+
+// End gives the lease back. It may be repeated, and a nil one is ignored.
+func (l *Lease) End() {
+	if l == nil {
+		return
+	}
+	l.memory.mu.Lock()
+	defer l.memory.mu.Unlock()
+	if l.largeIn != nil {
+		*l.largeIn -= l.costBytes()
+	}
+	if l.chargedTo != nil {
+		l.charge(-1)
+	}
+	l.largeIn, l.chargedTo = nil, nil
+}
+
+func (l *Lease) charge(sign int64) {
+	*l.chargedTo += sign * l.costBytes()
+	if m := l.memory; l.mapped {
+		m.mappedBytes += sign * l.bufferBytes
+		if m.onMapped != nil {
+			m.onMapped(m.mappedBytes)
+		}
+	}
+}
+
+// UsedBytes returns what admitted links hold.
+func (m *Links) UsedBytes() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.clientBytes + m.peerBytes
+}
