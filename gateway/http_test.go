@@ -92,7 +92,7 @@ func TestProfilesAndCommandsAreOnlyOnTheAdminSocket(t *testing.T) {
 	wantHTTP(t, address, http.MethodPut, "/v1/drain", http.StatusNotFound)
 	wantHTTP(t, address, http.MethodPost, "/metrics", http.StatusMethodNotAllowed)
 	status, body, err := fetch(testbed.Context(t), "unix", rundir.AdminSocket(n.Config.Dir), http.MethodGet, "/debug/pprof/goroutine?debug=1")
-	if err != nil || status != http.StatusOK || !strings.Contains(body, "doChores") {
+	if err != nil || status != http.StatusOK || !strings.Contains(body, "logDenials") {
 		t.Errorf("status %d, %v\n%s", status, err, body)
 	}
 }
