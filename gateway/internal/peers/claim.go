@@ -14,6 +14,10 @@ import (
 // A boot that was only slow gets its name back at the next check of rivals.
 const challengeTime = 400 * time.Millisecond
 
+// errOvertaken ends a claim whose grounds are out of date. It is no refusal: a
+// fresh handshake decides.
+var errOvertaken = errors.New("another boot has taken the node's name meanwhile")
+
 // claim is a boot that has just answered, and so asks to be its node's current one.
 type claim struct {
 	newcomer negotiate.Identity
@@ -27,7 +31,7 @@ type claim struct {
 type probeHandler func(answer negotiate.Identity, err error)
 
 // Claim asks whether the handshake with a gateway may go on. dial is zero if
-// the other end dialled. A Verdict follows, at once or within half a second.
+// the other end dialled. A Verdict follows, at once or within a second.
 func (t *Table) Claim(now time.Duration, newcomer negotiate.Identity, transport fabric.Transport, dial DialID) ClaimID {
 	t.now = now
 	id, c := ClaimID(t.newID()), &claim{newcomer: newcomer}
@@ -40,6 +44,10 @@ func (t *Table) Claim(now time.Duration, newcomer negotiate.Identity, transport 
 	if d := t.dials[dial]; d != nil {
 		if newcomer.Node != d.peer.node {
 			c.decide(fmt.Errorf("node %s answers in place of node %s", newcomer.Node, d.peer.node))
+			return id
+		}
+		if t.overtaken(newcomer, d.term) {
+			c.decide(errOvertaken)
 			return id
 		}
 		if d.answered = true; transport == fabric.TCP {
@@ -99,17 +107,65 @@ func (t *Table) judge(c *claim) {
 		return
 	}
 	address := incumbent.Address
+	t.challenge(c, address, func(answer negotiate.Identity, err error) {
+		switch {
+		case err != nil || answer.Boot != incumbent.Boot:
+			t.grant(c)
+		case answer.Uptime >= newcomer.Uptime || address == newcomer.Address:
+			c.decide(nameTaken(answer, newcomer, newcomer))
+		case c.answeredAt != "":
+			t.grant(c)
+		default:
+			t.confirmOlder(c)
+		}
+	})
+}
+
+// confirmOlder asks a newcomer that is older than the incumbent to answer again.
+// Its handshake may be the last words of the boot that the incumbent replaced.
+func (t *Table) confirmOlder(c *claim) {
+	t.challenge(c, c.newcomer.Address, func(answer negotiate.Identity, err error) {
+		if err == nil && answer.Boot == c.newcomer.Boot {
+			t.grant(c)
+		} else {
+			c.decide(fmt.Errorf("boot %s does not answer at %s, and another boot of node %s does", c.newcomer.Boot.Short(), c.newcomer.Address, c.newcomer.Node))
+		}
+	})
+}
+
+// challenge probes on behalf of a claim. handle is called only if the claim is
+// still open, and the name has not changed hands since.
+func (t *Table) challenge(c *claim, address string, handle probeHandler) {
+	node := c.newcomer.Node
+	term := t.termOf(node)
 	t.probe(address, challengeTime, func(answer negotiate.Identity, err error) {
 		switch {
 		case c.withdrawn:
 		case t.stopped:
 			c.decide(ErrStopping)
-		case err == nil && answer.Boot == incumbent.Boot && (answer.Uptime >= newcomer.Uptime || address == newcomer.Address):
-			c.decide(nameTaken(answer, newcomer, newcomer))
+		case t.overtaken(c.newcomer, term):
+			c.decide(errOvertaken)
+		case t.termOf(node) != term:
+			t.grant(c) // it has the name already
 		default:
-			t.grant(c)
+			handle(answer, err)
 		}
 	})
+}
+
+// overtaken reports whether the name has gone to another boot than the one that
+// answered, since the term in which it was asked.
+func (t *Table) overtaken(answer negotiate.Identity, term uint64) bool {
+	p := t.peers[answer.Node]
+	return t.termOf(answer.Node) != term && (p == nil || !p.isCurrent(answer.Boot))
+}
+
+// termOf changes whenever a node's name changes hands.
+func (t *Table) termOf(node string) uint64 {
+	if p := t.peers[node]; p != nil {
+		return p.term
+	}
+	return 0
 }
 
 func (t *Table) refuseOwnName(other negotiate.Identity) error {
@@ -158,12 +214,14 @@ func (t *Table) adopt(p *peer, b *boot) {
 	} else {
 		t.emit(Adopted{Member: b.Member, Previous: old.Boot})
 		t.closeLinks(p, fmt.Errorf("boot %s has taken the place of boot %s", b.Boot.Short(), old.Boot.Short()))
-		if old.state == membership.Alive && old.gossiped && old.Address != b.Address {
+		// Gossip would never report the end of a boot that was only inherited.
+		if old.state == membership.Alive && old.gossiped && !old.inherited && old.Address != b.Address {
 			old.checkAt = t.now + rivalPause
 			p.keepRival(old)
 		}
 	}
-	p.current, p.refusal = b, ""
+	t.adoptions++
+	p.current, p.term, p.refusal = b, t.adoptions, ""
 	t.abandonDials(p)
 	p.retryNow()
 }

@@ -51,3 +51,15 @@ func (p *peer) problem() string {
 	}
 	return cmp.Or(p.refusal, p.current.mismatch)
 }
+
+// Load counts what a Table holds beside each node's current boot.
+type Load struct{ Links, Dials, Claims, Probes, Rivals int }
+
+// Load shows whether the table has come to rest: then it holds only links.
+func (t *Table) Load() Load {
+	load := Load{Links: len(t.links), Dials: len(t.dials), Claims: len(t.claims), Probes: len(t.probes)}
+	for _, p := range t.peers {
+		load.Rivals += len(p.rivals)
+	}
+	return load
+}

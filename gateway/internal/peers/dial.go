@@ -37,6 +37,7 @@ type dial struct {
 	peer      *peer
 	schedule  *schedule
 	boot      ident.ID
+	term      uint64
 	address   string
 	startedAt time.Duration
 	answered  bool // by a boot of the node
@@ -91,7 +92,7 @@ func (t *Table) dialAsNeeded(p *peer) {
 		}
 		s := p.schedules[transport]
 		if s.dial == nil && t.now >= s.retryAt {
-			s.dial = &dial{id: DialID(t.newID()), peer: p, schedule: s, boot: p.current.Boot, address: p.current.Address, startedAt: t.now}
+			s.dial = &dial{id: DialID(t.newID()), peer: p, schedule: s, boot: p.current.Boot, term: p.term, address: p.current.Address, startedAt: t.now}
 			t.dials[s.dial.id] = s.dial
 			t.emit(Dial{ID: s.dial.id, Transport: transport, Member: p.current.Member})
 		}

@@ -39,6 +39,8 @@ type peer struct {
 	// alive: one just started, one just ended, or a duplicate.
 	current *boot
 	rivals  []*boot
+	// term is the number of the adoption that made current so.
+	term uint64
 
 	// active carries new paths. standby is a lesser link, which takes its place
 	// unless it answers a ping by challengeUntil.

@@ -17,13 +17,15 @@ const (
 // answers under the node's name claims it.
 func (t *Table) checkRival(p *peer, rival *boot) {
 	rival.checking = true
-	address := rival.Address
+	address, term := rival.Address, p.term
 	t.probe(address, rivalProbeTime, func(answer negotiate.Identity, err error) {
 		switch {
 		case err != nil:
 			t.rivalChecked(p, rival, "")
 		case answer.Node != p.node || answer.Boot == t.self.Boot:
 			t.rivalAnswered(p, rival, answer, nil)
+		case t.overtaken(answer, term):
+			t.rivalAnswered(p, rival, answer, errOvertaken)
 		default:
 			t.judge(&claim{newcomer: answer, answeredAt: address, decide: func(err error) { t.rivalAnswered(p, rival, answer, err) }})
 		}
@@ -31,6 +33,11 @@ func (t *Table) checkRival(p *peer, rival *boot) {
 }
 
 func (t *Table) rivalAnswered(p *peer, rival *boot, answer negotiate.Identity, verdict error) {
+	if errors.Is(verdict, errOvertaken) {
+		rival.checking = false // and it is due again at once
+		t.advance(p)
+		return
+	}
 	outranks := ""
 	if refusal, ok := errors.AsType[*negotiate.Refusal](verdict); ok {
 		t.noteRefusal(refusal)

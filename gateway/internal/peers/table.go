@@ -28,6 +28,8 @@ type Table struct {
 	stopped bool
 	lastID  uint64
 	actions []Action
+	// adoptions counts the changes of boot, of all nodes.
+	adoptions uint64
 
 	peers     map[string]*peer // by node; this node's entry holds its rivals
 	strangers map[strangerKey]stranger

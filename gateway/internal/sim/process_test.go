@@ -4,24 +4,28 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seamgate/seamgate/gateway/internal/relay"
+	"github.com/seamgate/seamgate/compat"
 	"github.com/seamgate/seamgate/internal/channel"
+	"github.com/seamgate/seamgate/internal/control"
 	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/link"
 	"github.com/seamgate/seamgate/internal/record"
+	"github.com/seamgate/seamgate/negotiate"
 )
 
 // process is a service that also calls the others. It implements endpoint.Clock.
 type process struct {
-	world    *world
-	home     int // its gateway
-	target   ident.Target
-	endpoint *endpoint.Endpoint
-	quota    channel.Quota
-	end      *end // nil while detached
-	killed   bool
-	wanted   ident.ID // the neighbour that it has asked to be introduced to
-	direct   []*end
+	world      *world
+	home       int // its gateway
+	target     ident.Target
+	endpoint   *endpoint.Endpoint
+	quota      channel.Quota
+	end        *end // nil while detached
+	gatewayEnd *end // of its latest link
+	killed     bool
+	wanted     ident.ID // the neighbour that it has asked to be introduced to
+	direct     []*end
 
 	wakeAt time.Duration
 	tick   func()
@@ -73,21 +77,42 @@ func (p *process) incoming(terms channel.Terms) (endpoint.Acceptor, *channel.Quo
 func (p *process) attach() {
 	g := p.world.gateways[p.home]
 	near, far := p.world.connect(nil, &g.budget)
-	g.locals[p] = g.add(far, "", func(port *relay.Port) {
-		if g.locals[p] == port {
-			delete(g.locals, p)
-		}
-	})
-	p.end = near
+	client := g.registry.Attach(far.link, negotiate.Result{Peer: negotiate.Identity{Boot: p.endpoint.Instance()}}, 0)
+	far.handler, far.gone, g.ends = client, func() { client.Detach() }, append(g.ends, far)
+	if old := p.gatewayEnd; old != nil {
+		p.world.check(old.link.Err() != nil, "the gateway keeps two links to one client")
+		old.closed = true
+	}
+	p.end, p.gatewayEnd = near, far
+	p.offer()
 	p.locked(func() {
 		attachment := p.endpoint.Attach(near.link)
-		near.handler = attachment
+		near.handler = clientHandler{Handler: attachment, process: p}
 		near.gone = func() {
 			p.end = nil
 			p.locked(func() { attachment.Detach("the link was cut") })
 		}
 	})
-	g.relay.Retry()
+}
+
+func (p *process) offer() { p.end.link.Send(control.ServiceFrame(compat.Offer, p.target.Service, "")) }
+
+// clientHandler takes the frames that the client library keeps from its endpoint.
+type clientHandler struct {
+	link.Handler
+	process *process
+}
+
+func (h clientHandler) Frame(f *compat.Frame) {
+	if f.Kind != compat.Offered {
+		h.Handler.Frame(f)
+		return
+	}
+	_, refusal, err := control.ParseService(f.Payload)
+	h.process.world.check(err == nil, "the answer to an offer: %v", err)
+	if refusal != "" {
+		h.process.offer() // the gateway has yet to notice that the last holder died
+	}
 }
 
 // introduce makes the direct link that p has asked for.

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -14,10 +13,14 @@ import (
 
 // calm returns a world with no faults, and a process on each node.
 func calm(t *testing.T) (w *world, caller, service *process) {
-	w = &world{t: t, rng: rand.New(rand.NewPCG(1, 0)), resumeWindow: 2 * time.Second, largestBytes: 1, seen: newCoverage()}
-	w.gateways = [2]*gateway{w.boot("a"), w.boot("b")}
+	c := newCluster(t, 1, newCoverage())
+	c.resumeWindow = 2 * time.Second
+	w = newWorld(c)
+	w.largestBytes = 1
 	w.processes = []*process{w.spawn(0, ident.Target{Service: "s0", Node: "a"}), w.spawn(1, ident.Target{Service: "s1", Node: "b"})}
-	w.mend()
+	w.pass(10 * time.Millisecond)
+	w.linkGateways()
+	w.quiesce()
 	return w, w.processes[0], w.processes[1]
 }
 

@@ -1,44 +1,15 @@
 package sim
 
 import (
-	"errors"
 	"math/rand/v2"
 	"os"
 	"strconv"
 	"testing"
 
-	"github.com/seamgate/seamgate/compat"
-	"github.com/seamgate/seamgate/internal/record"
 	"github.com/seamgate/seamgate/negotiate"
 )
 
 const defaultRuns = 1000
-
-// coverage shows that the faults did bite.
-type coverage struct {
-	versions                         map[compat.Version]bool
-	resumes, sheds, directLinks      uint64
-	succeeded, notDelivered, unknown int
-}
-
-func newCoverage() *coverage { return &coverage{versions: make(map[compat.Version]bool)} }
-
-func (c *coverage) count(g *gateway) {
-	c.resumes += g.relay.Stats().Resumes
-	c.sheds += g.relay.Stats().Sheds
-}
-
-func (c *coverage) note(op *operation) {
-	switch {
-	case !op.done || errors.Is(op.err, errCancelled):
-	case op.err == nil:
-		c.succeeded++
-	case errors.Is(op.err, record.ErrNotDelivered):
-		c.notDelivered++
-	default:
-		c.unknown++
-	}
-}
 
 func setting(t *testing.T, name string) (uint64, bool) {
 	text, set := os.LookupEnv(name)
@@ -49,12 +20,13 @@ func setting(t *testing.T, name string) (uint64, bool) {
 	return value, set
 }
 
-// simulate returns nil if it only replayed one seed.
-func simulate(t *testing.T, harsh bool) *coverage {
+// eachSeed returns nil if it only replayed one seed.
+func eachSeed(t *testing.T, run func(seed uint64, seen *coverage)) *coverage {
 	t.Parallel()
 	seen := newCoverage()
 	if seed, set := setting(t, "SEAMGATE_SEED"); set {
-		run(t, seed, harsh, seen)
+		seen.replaying = true
+		run(seed, seen)
 		return nil
 	}
 	runs, set := setting(t, "SEAMGATE_RUNS")
@@ -64,9 +36,18 @@ func simulate(t *testing.T, harsh bool) *coverage {
 	first := uint64(rand.Uint32())
 	t.Logf("%d seeds from %d", runs, first)
 	for i := range runs {
-		run(t, first+i, harsh, seen)
+		run(first+i, seen)
 	}
 	t.Logf("%+v", *seen)
+	return seen
+}
+
+func simulate(t *testing.T, harsh bool) *coverage {
+	seen := eachSeed(t, func(seed uint64, seen *coverage) { run(t, seed, harsh, seen) })
+	if seen == nil {
+		return nil
+	}
+	seen.require(t, commonOccurrences)
 	if seen.resumes == 0 || seen.sheds == 0 || seen.directLinks == 0 || seen.succeeded == 0 || len(seen.versions) != len(negotiate.Adapters()) {
 		t.Error("the runs did not cover resumes, shedding, direct links and every wire version")
 	}

@@ -30,6 +30,8 @@ type end struct {
 	loans      []loan
 	// severed ends take nothing more in; dead ones know it.
 	severed, dead bool
+	// An unaware end does not notice that it is severed. A closed one was given up by its own process.
+	unaware, closed bool
 }
 
 // loan is a part of a message that is filled in only when it is flushed.
@@ -91,10 +93,17 @@ func (e *end) step() bool {
 	switch {
 	case e.dead:
 		return false
+	case e.closed:
+		e.die()
+		if e.gone != nil {
+			e.gone()
+		}
+	case e.handler == nil: // its handshake has yet to end
+		return false
 	case len(e.inbox) > 0:
 		err := e.link.Step(e.handler)
 		e.world.check(err == nil, "a link broke the rules: %v", err)
-	case e.severed:
+	case e.severed && !e.unaware:
 		e.die()
 		e.gone()
 	default:

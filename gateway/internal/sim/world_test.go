@@ -1,14 +1,13 @@
 package sim
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/seamgate/seamgate/fabric"
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/record"
@@ -16,19 +15,13 @@ import (
 
 const faultySteps = 250
 
-// world is two gateways and three processes.
+// world is the data path: two gateways, whose links carry frames, and three processes.
 type world struct {
-	t    *testing.T
-	seed uint64
-	rng  *rand.Rand
+	*cluster
 	// In a harsh world processes die, and outages outlast the resume window.
 	harsh        bool
-	resumeWindow time.Duration
 	largestBytes int
 	introducing  bool // neighbours get direct links
-	now          time.Duration
-	trace        uint64 // a digest of the messages sent
-	seen         *coverage
 
 	gateways   [2]*gateway
 	processes  []*process
@@ -37,34 +30,38 @@ type world struct {
 	streams    []*stream
 }
 
-func pick[T any](w *world, choices ...T) T { return choices[w.rng.IntN(len(choices))] }
-
-func (w *world) check(holds bool, format string, args ...any) { // any: as for fmt
-	if !holds {
-		w.t.Helper()
-		w.t.Fatalf("SEAMGATE_SEED=%d, at %v: %s", w.seed, w.now, fmt.Sprintf(format, args...))
+func newWorld(c *cluster) *world {
+	w := &world{cluster: c}
+	c.carry = func(dialler, acceptor *side) {
+		dialler.end, acceptor.end = w.connect(&dialler.gateway.budget, &acceptor.gateway.budget)
+		if dialler.end.closed = dialler.closed; dialler.silent {
+			dialler.silence()
+		}
 	}
-}
-
-func (w *world) time() time.Duration { return w.now }
-
-func (w *world) newID() (id ident.ID) {
-	binary.LittleEndian.PutUint64(id[:], w.rng.Uint64()|1)
-	return id
+	for i, node := range []string{"a", "b"} {
+		w.gateways[i] = c.start(node, c.newSite("shm", "rc", "tcp"))
+	}
+	return w
 }
 
 func run(t *testing.T, seed uint64, harsh bool, seen *coverage) *world {
-	w := &world{t: t, seed: seed, rng: rand.New(rand.NewPCG(seed, 0)), harsh: harsh, resumeWindow: time.Minute, seen: seen}
+	c := newCluster(t, seed, seen)
 	if harsh {
-		w.resumeWindow = 2 * time.Second
+		c.resumeWindow = 2 * time.Second
 	}
+	w := newWorld(c)
+	w.harsh = harsh
 	w.largestBytes = pick(w, 40<<10, 40<<10, 40<<10, 400<<10)
 	w.introducing = pick(w, false, true)
-	w.gateways = [2]*gateway{w.boot("a"), w.boot("b")}
 	for i := range 3 {
 		w.processes = append(w.processes, w.spawn(i%2, ident.Target{Service: fmt.Sprint("s", i), Node: w.gateways[i%2].node}))
 	}
 	w.mend()
+	w.pass(10 * time.Millisecond)
+	if w.oneIn(2) {
+		w.linkGateways()
+	}
+	w.slowOdds = pick(w, 10, 100)
 	faultOdds := pick(w, 15, 60, 1000)
 	for range faultySteps {
 		if w.rng.IntN(faultOdds) == 0 {
@@ -78,15 +75,19 @@ func run(t *testing.T, seed uint64, harsh bool, seen *coverage) *world {
 }
 
 func (w *world) fault() {
-	switch roll := w.rng.IntN(10); {
+	switch at, roll := w.rng.IntN(2), w.rng.IntN(13); {
 	case roll < 5:
 		pick(w, w.ends...).sever()
 	case roll < 7:
-		w.restart(w.rng.IntN(2))
+		w.gateways[at] = w.restart(w.gateways[at], w.oneIn(3))
 	case roll < 8:
-		w.linkGateways()
-	case !w.harsh:
+		w.cut(w.gateways[at])
 	case roll < 9:
+		w.block(pick(w, fabric.Shm, fabric.RC, ""))
+	case roll < 11:
+		w.misinform(w.gateways[at])
+	case !w.harsh:
+	case roll < 12:
 		for range 12 {
 			w.pass(w.resumeWindow / 8)
 		}
@@ -124,6 +125,7 @@ func (w *world) act() {
 		for range 4 {
 			pick(w, w.ends...).step()
 		}
+		w.runFor(time.Millisecond)
 	}
 }
 
@@ -141,7 +143,13 @@ func (w *world) request(p *process, target ident.Target) {
 	}
 }
 
-// mend makes the links that are known to be missing.
+// linkGateways has the link made that the first channel would ask for.
+func (w *world) linkGateways() {
+	w.gateways[0].request(w.gateways[1].node)
+	w.pass(50 * time.Millisecond)
+}
+
+// mend makes the processes' links that are known to be missing. Gateways make their own.
 func (w *world) mend() {
 	for _, p := range w.processes {
 		if p.end == nil {
@@ -151,14 +159,14 @@ func (w *world) mend() {
 			p.introduce()
 		}
 	}
-	if w.gateways[0].peer == nil || w.gateways[1].peer == nil {
-		w.linkGateways()
-	}
 	w.ends = slices.DeleteFunc(w.ends, func(e *end) bool { return e.dead })
 }
 
 func (w *world) pass(d time.Duration) {
-	w.now += d
+	// A long wait is skipped, as if the whole machine had been paused.
+	skipped := max(d-time.Second, 0)
+	w.now += skipped
+	w.runFor(d - skipped)
 	for _, p := range w.processes {
 		if tick := p.tick; tick != nil && p.wakeAt <= w.now {
 			p.tick = nil
@@ -190,6 +198,7 @@ func (w *world) quiesce() {
 
 // converge heals everything, and requires that all work then ends.
 func (w *world) converge() {
+	w.heal()
 	for deadline := w.now + 30*time.Second; ; w.pass(50 * time.Millisecond) {
 		w.quiesce()
 		for _, p := range w.processes {
@@ -222,6 +231,10 @@ func (w *world) judge() {
 	for _, p := range w.processes {
 		w.check(p.quota.UsedBytes() == 0, "%s still holds %d bytes for channels", p.target, p.quota.UsedBytes())
 	}
+	w.await(func() string {
+		w.quiesce()
+		return w.unsettled()
+	})
 	for _, g := range w.gateways {
 		w.check(g.relay.Stats().Paths == 0 && g.budget.UsedBytes() == 0, "gateway %s still holds %+v", g.node, g.relay.Stats())
 		w.seen.count(g)
