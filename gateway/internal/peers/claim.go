@@ -23,8 +23,10 @@ type claim struct {
 	newcomer negotiate.Identity
 	// answeredAt is the gossip address at which it answered, if this end dialled one.
 	answeredAt string
-	withdrawn  bool
-	decide     func(err error)
+	// unopposed says that the incumbent gave no answer, which proves nothing of its address.
+	unopposed bool
+	withdrawn bool
+	decide    func(err error)
 }
 
 // probeHandler takes the outcome of a probe.
@@ -110,6 +112,7 @@ func (t *Table) judge(c *claim) {
 	t.challenge(c, address, func(answer negotiate.Identity, err error) {
 		switch {
 		case err != nil || answer.Boot != incumbent.Boot:
+			c.unopposed = err != nil
 			t.grant(c)
 		case answer.Uptime >= newcomer.Uptime || address == newcomer.Address:
 			c.decide(nameTaken(answer, newcomer, newcomer))
@@ -201,13 +204,14 @@ func (t *Table) grant(c *claim) {
 		b.state = membership.Alive
 	}
 	if b != p.current {
-		t.adopt(p, b)
+		t.adopt(p, b, c.unopposed)
 	}
 	c.decide(nil)
 }
 
-// adopt turns from a node's current boot to b, one of its rivals.
-func (t *Table) adopt(p *peer, b *boot) {
+// adopt turns from a node's current boot to b, one of its rivals. The old boot
+// becomes a rival if it may still live, since gossip would not announce it again.
+func (t *Table) adopt(p *peer, b *boot, unopposed bool) {
 	p.dropRival(b)
 	if old := p.current; old == nil {
 		t.emit(Adopted{Member: b.Member})
@@ -215,7 +219,7 @@ func (t *Table) adopt(p *peer, b *boot) {
 		t.emit(Adopted{Member: b.Member, Previous: old.Boot})
 		t.closeLinks(p, fmt.Errorf("boot %s has taken the place of boot %s", b.Boot.Short(), old.Boot.Short()))
 		// Gossip would never report the end of a boot that was only inherited.
-		if old.state == membership.Alive && old.gossiped && !old.inherited && old.Address != b.Address {
+		if old.state == membership.Alive && old.gossiped && !old.inherited && (unopposed || old.Address != b.Address) {
 			old.checkAt = t.now + rivalPause
 			p.keepRival(old)
 		}

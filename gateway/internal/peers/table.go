@@ -132,7 +132,7 @@ func (t *Table) advance(p *peer) {
 		b.state, b.goneAt = membership.Dead, t.now
 	}
 	if len(p.rivals) > 0 && (b == nil || b.state != membership.Alive && p.active == nil) {
-		t.adopt(p, p.rivals[len(p.rivals)-1])
+		t.adopt(p, p.rivals[len(p.rivals)-1], false)
 	}
 	if p.current == nil {
 		delete(t.peers, p.node)

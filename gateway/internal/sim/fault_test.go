@@ -34,13 +34,16 @@ func (c *cluster) restart(old *gateway, moved bool) *gateway {
 	return g
 }
 
-// duplicate starts a second gateway under a name that is taken. Ages are compared
-// across a round trip, so two that start within one have no order.
+// duplicate starts a second gateway under a name that is taken.
 func (c *cluster) duplicate(of *gateway) {
-	if !slices.ContainsFunc(c.live, func(g *gateway) bool { return g.node == of.node && g.uptime() < 20*time.Millisecond }) {
-		c.seen.happened[duplicateName]++
-		c.start(of.node, c.newSite(of.transports...))
-	}
+	c.seen.happened[duplicateName]++
+	c.start(of.node, c.newSite(of.transports...))
+}
+
+// hasYoungBoot reports whether a duplicate that started now would be as old as
+// another. Ages are compared across a round trip, so such boots have no order.
+func (c *cluster) hasYoungBoot(node string, except *gateway) bool {
+	return slices.ContainsFunc(c.live, func(g *gateway) bool { return g != except && g.node == node && g.uptime() < 20*time.Millisecond })
 }
 
 func (c *cluster) freeze(g *gateway) {

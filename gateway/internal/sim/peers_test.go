@@ -51,9 +51,9 @@ func runPeers(t *testing.T, seed uint64, seen *coverage) *cluster {
 
 func (c *cluster) peerFault(g *gateway) {
 	switch roll := c.intN(20); {
-	case roll < 7:
+	case roll < 7 && !c.hasYoungBoot(g.node, g):
 		c.restart(g, c.oneIn(2))
-	case roll < 8:
+	case roll < 8 && !c.hasYoungBoot(g.node, nil):
 		c.duplicate(g)
 	case roll < 10:
 		c.freeze(g)
