@@ -159,8 +159,8 @@ func (s *session) Frame(f *compat.Frame) {
 	defer c.endpoint.Unlock()
 	switch f.Kind {
 	case compat.Offered:
-		if name, refusal, err := control.ParseService(f.Payload); err == nil && c.services[name] != nil {
-			c.services[name].offered(refusal)
+		if answer, err := control.ParseService(f.Payload); err == nil && c.services[answer.Name] != nil {
+			c.services[answer.Name].offered(answer.Refusal)
 		}
 	case compat.Query:
 		report := control.Describe(c.endpoint, int(min(f.Limit, control.MaxRows)))

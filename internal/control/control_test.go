@@ -21,10 +21,23 @@ func TestTheBytesOfAnOfferNeverChange(t *testing.T) {
 		t.Fatalf("got %s, want %s", got, want)
 	}
 	for n := range len(payload) + 1 {
-		service, refusal, err := ParseService(payload[:n])
+		s, err := ParseService(payload[:n])
+		service, refusal := s.Name, s.Refusal
 		if whole := n == 4 || n == 8; whole != (err == nil) || whole && (service != "kv" || (refusal == "no") != (n == 8)) {
 			t.Errorf("%d bytes gave %q, %q, %v", n, service, refusal, err)
 		}
+	}
+}
+
+func TestTheBytesOfAnOfferWithALockNeverChange(t *testing.T) {
+	s := Service{Name: "kv", Refusal: "no", Code: Stale, Epoch: 300, File: ident.ID{7}, Exclusive: true}
+	payload := s.Frame(compat.Offer).Payload
+	want := "01026b76" + "02026e6f" + "030102" + "0402ac02" + "051007000000000000000000000000000000" + "060101"
+	if got := hex.EncodeToString(payload); got != want {
+		t.Fatalf("got %s, want %s", got, want)
+	}
+	if back, err := ParseService(payload); err != nil || back != s {
+		t.Fatalf("read back as %+v, %v", back, err)
 	}
 }
 
@@ -100,7 +113,8 @@ func FuzzService(f *testing.F) {
 	f.Add(ServiceFrame(compat.Offered, "kv", "no").Payload)
 	f.Add(ServiceFrame(compat.Offered, "k v", "\n").Payload)
 	f.Fuzz(func(t *testing.T, payload []byte) {
-		service, refusal, err := ParseService(payload)
+		s, err := ParseService(payload)
+		service, refusal := s.Name, s.Refusal
 		if err == nil && (ident.CheckName("service", service) != nil || strings.ContainsAny(refusal, "\x1b\n")) {
 			t.Fatalf("%q and %q passed", service, refusal)
 		}

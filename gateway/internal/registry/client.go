@@ -98,12 +98,12 @@ func (c *Client) Repay() { c.port.Repay() }
 func (c *Client) EndBatch() { c.port.EndBatch() }
 
 func (c *Client) changeService(f *compat.Frame) {
-	name, _, err := control.ParseService(f.Payload)
+	offer, err := control.ParseService(f.Payload)
 	if err != nil {
 		c.link.Close(err)
 		return
 	}
-	r, granted := c.registry, false
+	r, name, granted := c.registry, offer.Name, false
 	r.update(func() {
 		switch {
 		case r.clients[c.Instance()] != c:

@@ -108,9 +108,9 @@ func (h clientHandler) Frame(f *compat.Frame) {
 		h.Handler.Frame(f)
 		return
 	}
-	_, refusal, err := control.ParseService(f.Payload)
+	answer, err := control.ParseService(f.Payload)
 	h.process.world.check(err == nil, "the answer to an offer: %v", err)
-	if refusal != "" {
+	if answer.Refusal != "" {
 		h.process.offer() // the gateway has yet to notice that the last holder died
 	}
 }
