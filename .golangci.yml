@@ -21,6 +21,7 @@ linters:
     - depguard
     - durationcheck
     - errorlint
+    - forbidigo
     - gocheckcompilerdirectives
     - makezero
     - misspell
@@ -33,7 +34,13 @@ linters:
     - wastedassign
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {linters: [forbidigo], path-except: ^(internal/channel|internal/record|gateway/internal/peers)/}
+      - {linters: [forbidigo], path: _test\.go$}
   settings:
+    forbidigo:
+      forbid:
+        - {pattern: '^time\.(Now|Since|Until|Sleep|After|AfterFunc|NewTimer|NewTicker|Tick)$', msg: the state machines are given the time}
     errorlint:
       # Wrapping decides which sentinel an error matches, so %v is often meant.
       errorf: false
@@ -72,19 +79,57 @@ linters:
             - {pkg: github.com/seamgate/seamgate/gateway, desc: a service does not link the daemon}
             - {pkg: github.com/seamgate/seamgate/membership, desc: a service does not gossip}
             - {pkg: github.com/seamgate/seamgate/fabric/rc, desc: a service builds without cgo}
-        middle:
-          files: ["${config-path}/internal/endpoint/**", "${config-path}/internal/link/**", "${config-path}/gateway/internal/relay/**", "${config-path}/internal/admin/**", "!$test"]
+        shared:
+          files: ["${config-path}/internal/**", "!${config-path}/internal/testbed/**", "!${config-path}/internal/load/**", "!$test"]
           deny:
             - {pkg: github.com/seamgate/seamgate/client, desc: imports point down}
             - {pkg: github.com/seamgate/seamgate/gateway, desc: imports point down}
+        workers:
+          files: ["${config-path}/gateway/internal/**", "!$test"]
+          deny:
+            - {pkg: github.com/seamgate/seamgate/gateway$, desc: imports point down}
+            - {pkg: github.com/seamgate/seamgate/client, desc: the daemon does not link the library}
+        tables:
+          list-mode: lax
+          files: ["${config-path}/gateway/internal/router/**", "${config-path}/gateway/internal/registry/**", "${config-path}/gateway/internal/forward/**", "!$test"]
+          allow:
+            - github.com/seamgate/seamgate/gateway/internal/relay
+            - github.com/seamgate/seamgate/internal/
+            - github.com/seamgate/seamgate/negotiate
+            - github.com/seamgate/seamgate/compat$
+          deny:
+            - {pkg: github.com/seamgate/seamgate/, desc: "a table knows no transport, gossip or worker"}
+        relay:
+          list-mode: lax
+          files: ["${config-path}/gateway/internal/relay/**", "!$test"]
+          allow:
+            - github.com/seamgate/seamgate/compat$
+            - github.com/seamgate/seamgate/internal/channel
+            - github.com/seamgate/seamgate/internal/link
+            - github.com/seamgate/seamgate/internal/list
+          deny:
+            - {pkg: github.com/seamgate/seamgate/, desc: the relay knows frames and links only}
+        peers:
+          list-mode: lax
+          files: ["${config-path}/gateway/internal/peers/**", "!$test"]
+          allow:
+            - github.com/seamgate/seamgate/compat$
+            - github.com/seamgate/seamgate/fabric$
+            - github.com/seamgate/seamgate/internal/ident
+            - github.com/seamgate/seamgate/internal/rundir
+            - github.com/seamgate/seamgate/membership
+            - github.com/seamgate/seamgate/negotiate
+          deny:
+            - {pkg: github.com/seamgate/seamgate/, desc: "peers knows no transport, link or relay"}
         daemon:
           files: ["${config-path}/gateway/**", "!$test"]
           deny:
-            - {pkg: github.com/seamgate/seamgate/cmd/seamgate/internal/settings, desc: imports point down}
             - {pkg: github.com/spf13, desc: flags belong to cmd and cmd/seamgate/internal/settings}
         pure:
-          files: ["${config-path}/internal/channel/**", "${config-path}/internal/record/**", "!$test"]
+          files: ["${config-path}/internal/channel/**", "${config-path}/internal/record/**", "${config-path}/gateway/internal/peers/**", "!$test"]
           deny:
+            - {pkg: go.uber.org/zap, desc: the state machines do not log}
+            - {pkg: context, desc: the state machines do not wait}
             - {pkg: net, desc: the state machines do no I/O}
             - {pkg: os, desc: the state machines do no I/O}
             - {pkg: sync, desc: the state machines have one owner}
