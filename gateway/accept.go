@@ -32,7 +32,7 @@ func (g *Gateway) serveLinkSocket(h accept.Handshake, conn *net.UnixConn) {
 		defer sockets.CloseAtEnd(h.Ctx, conn)()
 		g.registry.Redeem(conn)
 	} else if raw, err := g.carriers.AcceptShm(h.Ctx, conn); err != nil {
-		g.mesh.Failed("the run directory", err)
+		g.mesh.AcceptFailed(err)
 	} else {
 		g.serveLink(h, raw, pid)
 	}
@@ -43,13 +43,13 @@ func (g *Gateway) serveTCP(h accept.Handshake, conn *net.TCPConn) {
 	defer h.Done()
 	if first, err := sockets.PeekByte(h.Ctx, conn); err != nil {
 		_ = conn.Close()
-		g.mesh.Failed(conn.RemoteAddr().String(), err)
+		g.mesh.AcceptFailed(err)
 	} else if membership.IsStream(first) {
 		// Gossip counts as a pending handshake to its end: its first byte proves nothing.
 		defer sockets.CloseAtEnd(h.Ctx, conn)()
 		g.cluster.ServeStream(conn)
 	} else if raw, err := g.carriers.AcceptTCP(h.Ctx, conn, first); err != nil {
-		g.mesh.Failed(conn.RemoteAddr().String(), err)
+		g.mesh.AcceptFailed(err)
 	} else {
 		g.serveLink(h, raw, 0)
 	}
@@ -64,7 +64,7 @@ func (g *Gateway) serveLink(h accept.Handshake, raw carrier.Link, pid int) {
 	h.Done()
 	switch {
 	case err != nil:
-		g.mesh.Failed(raw.Info().Remote, err)
+		g.mesh.HandshakeFailed(raw.Info().Remote, err)
 		raw.Discard()
 	case result.Peer.Role == negotiate.RoleClient:
 		g.serveClient(raw, result, pid)

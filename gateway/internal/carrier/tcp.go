@@ -28,9 +28,16 @@ const (
 type WrongKeyError struct {
 	// Subject is the same for every try of one gateway.
 	Subject, Problem string
+	// Cause is what TLS said, if it got that far.
+	Cause error
 }
 
-func (e *WrongKeyError) Error() string { return e.Problem }
+func (e *WrongKeyError) Error() string {
+	if e.Cause != nil {
+		return e.Cause.Error()
+	}
+	return e.Problem
+}
 
 // Probe asks who answers at a gateway's address. It always goes over TCP, whose
 // port is open for gossip whatever --transports says.
@@ -93,7 +100,7 @@ func (s *Set) acceptTLS(ctx context.Context, conn *net.TCPConn, keys *keyring.Ri
 	}
 	l, err := tcp.Server(ctx, conn, config, options)
 	if err != nil && len(theirs) > 0 && !slices.ContainsFunc(theirs, keys.Has) {
-		err = &WrongKeyError{Subject: host + theirs[0], Problem: fmt.Sprintf(
+		err = &WrongKeyError{Subject: host + theirs[0], Cause: err, Problem: fmt.Sprintf(
 			"a gateway at %s holds keys %v, node %s holds %v: give both the same --key-file", host, theirs, s.Node, keys)}
 	}
 	return l, err

@@ -26,11 +26,17 @@ func (m *Mesh) Admit(ctx context.Context, peer negotiate.Identity, transport fab
 	return m.claim(ctx, peer, transport, 0)
 }
 
-// Failed takes the error of an incoming link that never came up.
-func (m *Mesh) Failed(remote string, err error) {
+// AcceptFailed takes the error of an incoming connection that never became a link.
+func (m *Mesh) AcceptFailed(err error) {
 	if wrongKey, ok := errors.AsType[*carrier.WrongKeyError](err); ok {
 		m.reporter.wrongKey(wrongKey.Subject, wrongKey.Problem)
-	} else if refusal, ok := errors.AsType[*negotiate.Refusal](err); ok && refusal.Cause != negotiate.CauseOther {
+	}
+	m.cfg.Log.Debug("a connection failed before its handshake", zap.Error(err))
+}
+
+// HandshakeFailed takes the error of an incoming link's handshake.
+func (m *Mesh) HandshakeFailed(remote string, err error) {
+	if refusal, ok := errors.AsType[*negotiate.Refusal](err); ok && refusal.Cause != negotiate.CauseOther {
 		m.refused(refusal)
 	} else {
 		m.cfg.Log.Debug("a handshake failed", zap.String("remote", remote), zap.Error(err))

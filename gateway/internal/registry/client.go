@@ -63,7 +63,7 @@ func (c *Client) Label() string { return c.Instance().String() }
 
 // Conflict implements Endpoint.
 func (c *Client) Conflict() string {
-	return fmt.Sprintf("another client (process %d): stop it, or choose another name", c.pid)
+	return fmt.Sprintf("is taken by another client (process %d): stop it, or choose another name", c.pid)
 }
 
 // OutlivesGateway implements Endpoint.

@@ -18,7 +18,7 @@ type Endpoint interface {
 	Port() *relay.Port
 	// Label names it in status.
 	Label() string
-	// Conflict completes "the service is taken by", with a remedy.
+	// Conflict says that a name of its is taken, and the remedy.
 	Conflict() string
 	// OutlivesGateway reports whether its kind survives a restart of the gateway.
 	OutlivesGateway() bool
@@ -55,7 +55,7 @@ func (r *Registry) AttachForwarder(e *endpoint.Endpoint, names []string) {
 func (f *forwarder) Instance() ident.ID  { return f.endpoint.Instance() }
 func (f *forwarder) Port() *relay.Port   { return f.port }
 func (*forwarder) Label() string         { return admin.Forwarder }
-func (*forwarder) Conflict() string      { return "--expose: choose another name" }
+func (*forwarder) Conflict() string      { return "is taken by --expose: choose another name" }
 func (*forwarder) OutlivesGateway() bool { return false }
 func (*forwarder) Supersede() error      { return errors.New("the client claims the forwarder's identity") }
 

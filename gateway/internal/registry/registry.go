@@ -98,7 +98,7 @@ func (r *Registry) offerLocked(e Endpoint, name string) string {
 	switch holder := r.holders[name]; {
 	case holder == e:
 	case holder != nil:
-		return fmt.Sprintf("service %s on node %s is taken by %s", name, r.node, holder.Conflict())
+		return fmt.Sprintf("service %s on node %s %s", name, r.node, holder.Conflict())
 	case len(r.holders) >= maxServices:
 		return fmt.Sprintf("node %s is at its limit of %d services", r.node, maxServices)
 	}
