@@ -39,7 +39,11 @@ type Channel struct {
 	ending    Ending
 	// obstacle is why the last path ended.
 	obstacle string
+	cause    Cause
 	noRoute  bool
+	shed     bool
+	// persistUntil is how long an Open is repeated although a gateway knows no way.
+	persistUntil time.Duration
 
 	send  sender
 	recv  receiver
@@ -91,6 +95,9 @@ func (c *Channel) Ending() Ending { return c.ending }
 // final for a new channel. A Flowing channel has none.
 func (c *Channel) Obstacle() (text string, noRoute bool) { return c.obstacle, c.noRoute }
 
+// WasShed reports whether the last path ended for overload, which shows that the far end lives.
+func (c *Channel) WasShed() bool { return c.shed }
+
 // Receive takes a frame from the present path. take is offered new bytes
 // directly while none are waiting, and returns how many it took.
 func (c *Channel) Receive(f *compat.Frame, now func() time.Duration, take Taker) {
@@ -102,8 +109,7 @@ func (c *Channel) Receive(f *compat.Frame, now func() time.Duration, take Taker)
 	case compat.Slow:
 		c.send.slow()
 	case compat.Detach:
-		code, text := ParseDetach(f.Payload)
-		c.Detached(now(), code, text)
+		c.detached(now(), parseNotice(f.Payload))
 	case compat.End:
 		c.receiveEnd(f)
 	default:
@@ -126,13 +132,14 @@ func (c *Channel) receiveData(f *compat.Frame, take Taker) {
 }
 
 func (c *Channel) receiveEnd(f *compat.Frame) {
-	number, text := parseNotice(f.Payload)
-	code := EndCode(number)
+	n := parseNotice(f.Payload)
+	code, text := EndCode(n.code), n.text
 	if code == Finished && !c.recv.fin {
 		code, text = Aborted, "the far endpoint finished before the end of its stream arrived"
 	}
 	c.hasPath = false
 	c.End(code, text)
+	c.ending.Gone, c.ending.Cause = n.gone, 0
 	if code == Closed {
 		c.ending.ReachBytes = min(c.ending.ReachBytes, max(f.Ack, c.send.acked))
 	}
@@ -144,7 +151,7 @@ func (c *Channel) End(code EndCode, text string) {
 		return
 	}
 	if c.complete() {
-		// Only the farewell was lost.
+		// Only the End was lost.
 		code, text = Finished, ""
 	}
 	if c.hasPath {
@@ -153,8 +160,9 @@ func (c *Channel) End(code EndCode, text string) {
 		c.out.Send(f)
 	}
 	c.phase, c.hasPath = Ended, false
-	c.ending = Ending{Code: code, Text: text, ReachBytes: c.send.sent}
+	c.ending = Ending{Code: code, Text: text, ReachBytes: c.send.sent, Cause: c.cause}
 	c.send.kept.Drop(c.send.kept.Len())
+	c.send.retainedBytes = 0
 	c.send.flight.release()
 }
 

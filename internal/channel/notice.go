@@ -36,6 +36,15 @@ const (
 	Expired EndCode = 5
 )
 
+// Cause sorts a gateway's reasons for having no way. Zero is any other.
+type Cause uint64
+
+// The causes that a program can tell apart.
+const (
+	NoService Cause = 1
+	NoNode    Cause = 2
+)
+
 // Ending is how a channel ended.
 type Ending struct {
 	Code EndCode
@@ -43,47 +52,83 @@ type Ending struct {
 	// ReachBytes is how much of this end's stream the far endpoint can ever act
 	// on. What lies beyond was certainly not delivered.
 	ReachBytes uint64
+	// Cause is why the last path could not be made, if the channel ended for that.
+	Cause Cause
+	// Gone says that the far end of the channel certainly exists no more.
+	Gone bool
 }
 
 const (
-	tagCode tagged.Tag = 1
-	tagText tagged.Tag = 2
+	tagCode  tagged.Tag = 1
+	tagText  tagged.Tag = 2
+	tagGone  tagged.Tag = 3
+	tagCause tagged.Tag = 4
 
 	maxTextBytes = 1 << 10
 )
 
 // DetachFrame returns a frame that ends a path.
 func DetachFrame(path uint64, code DetachCode, text string) *compat.Frame {
-	return notice(compat.Detach, path, uint64(code), text)
+	return noticeFrame(compat.Detach, path, uint64(code), text)
 }
 
 // EndFrame returns a frame that ends a channel.
 func EndFrame(path uint64, code EndCode, text string) *compat.Frame {
-	return notice(compat.End, path, uint64(code), text)
+	return noticeFrame(compat.End, path, uint64(code), text)
 }
+
+// NoWayFrame is a gateway's DetachFrame for a request that it cannot route.
+func NoWayFrame(path uint64, code DetachCode, cause Cause, text string) *compat.Frame {
+	f := DetachFrame(path, code, text)
+	f.Payload = tagged.Uint(f.Payload, tagCause, uint64(cause))
+	return f
+}
+
+// GoneFrame ends a channel whose far end certainly exists no more. It is an End
+// Unknown, which release 0.1.0 obeys too. A gateway may send it, with proof.
+func GoneFrame(path uint64, text string) *compat.Frame {
+	f := EndFrame(path, Unknown, text)
+	f.Payload = tagged.Flag(f.Payload, tagGone, true)
+	return f
+}
+
+// IsGone reports whether f is a GoneFrame.
+func IsGone(f *compat.Frame) bool { return f.Kind == compat.End && parseNotice(f.Payload).gone }
 
 // ParseDetach reads the payload of a Detach frame.
 func ParseDetach(payload []byte) (DetachCode, string) {
-	code, text := parseNotice(payload)
-	return DetachCode(code), text
+	n := parseNotice(payload)
+	return DetachCode(n.code), n.text
 }
 
-func notice(kind compat.Kind, path, code uint64, text string) *compat.Frame {
+func noticeFrame(kind compat.Kind, path, code uint64, text string) *compat.Frame {
 	payload := tagged.Uint(nil, tagCode, code)
 	payload = tagged.String(payload, tagText, text[:min(len(text), maxTextBytes)])
 	return &compat.Frame{Kind: kind, Path: path, Payload: payload}
 }
 
+// notice is the payload of a Detach or an End.
+type notice struct {
+	code  uint64
+	text  string
+	cause Cause
+	gone  bool
+}
+
 // parseNotice reads what it can: the zero code is the safe reading of both
 // kinds of notice.
-func parseNotice(payload []byte) (code uint64, text string) {
+func parseNotice(payload []byte) (n notice) {
 	for r := tagged.NewReader(payload); r.Next(); {
 		switch r.Tag() {
 		case tagCode:
-			code = r.Uint()
+			n.code = r.Uint()
 		case tagText:
-			text = r.Text()
+			n.text = r.Text()
+		case tagGone:
+			n.gone = r.Flag()
+		case tagCause:
+			n.cause = Cause(r.Uint())
 		}
 	}
-	return code, text
+	return n
 }

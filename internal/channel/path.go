@@ -94,6 +94,7 @@ func (c *Channel) receiveAccept(f *compat.Frame) {
 		c.End(Aborted, err.Error())
 		return
 	}
+	c.NoteProof(&theirs)
 	c.watch.heard = true
 	c.flow()
 }
@@ -113,27 +114,32 @@ func (c *Channel) adopt(theirs *Terms) error {
 }
 
 func (c *Channel) flow() {
-	c.phase, c.obstacle, c.noRoute = Flowing, "", false
+	c.phase, c.obstacle, c.cause, c.noRoute, c.shed = Flowing, "", 0, false, false
 	c.watch.failures = 0
 }
 
 // Detached says that the present path is gone.
 func (c *Channel) Detached(now time.Duration, code DetachCode, text string) {
+	c.detached(now, notice{code: uint64(code), text: text})
+}
+
+func (c *Channel) detached(now time.Duration, n notice) {
 	if !c.hasPath {
 		return
 	}
-	c.hasPath, c.obstacle, c.noRoute = false, text, code == NoRoute
+	c.hasPath, c.obstacle, c.cause = false, n.text, n.cause
+	c.noRoute, c.shed = DetachCode(n.code) == NoRoute, DetachCode(n.code) == Shed
 	if c.phase == Flowing {
 		c.phase = Resuming
 	}
-	if c.noRoute && c.opener && c.phase == Connecting {
-		c.End(Refused, text)
+	if c.noRoute && c.opener && c.phase == Connecting && now >= c.persistUntil {
+		c.End(Refused, n.text)
 		return
 	}
-	if code == Shed {
+	if c.shed {
 		c.send.halve()
 	}
-	c.watch.backOff(now, code == Shed, c.terms.Channel[0])
+	c.watch.backOff(now, c.shed, c.terms.Channel[0])
 }
 
 // Detach gives up the present path, so that the opener makes another.
@@ -143,6 +149,13 @@ func (c *Channel) Detach(now time.Duration, text string) {
 		c.Detached(now, Broken, text)
 	}
 }
+
+// Persist has the opener repeat its Open until then, even if a gateway knows no
+// way. It is for a service whose successor is expected.
+func (c *Channel) Persist(until time.Duration) { c.persistUntil = until }
+
+// RetryNow skips the pause before the opener's next path.
+func (c *Channel) RetryNow() { c.watch.retryAt = 0 }
 
 // RetryAt returns when the opener should next Ask, if it needs a path.
 func (c *Channel) RetryAt() (time.Duration, bool) {

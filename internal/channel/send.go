@@ -10,7 +10,7 @@ import (
 // sender is the outgoing stream. Its offsets keep the order
 // acked <= next <= sent <= written, where the Fin counts as one more byte.
 type sender struct {
-	kept    buffer.Queue // the bytes from acked on
+	kept    buffer.Queue // the bytes from acked on, behind the retained ones
 	acked   uint64
 	next    uint64 // the first that the present path has not carried
 	sent    uint64 // the first that no path has carried
@@ -18,11 +18,15 @@ type sender struct {
 	fin     bool
 	limit   uint64 // the far endpoint has room up to here
 
+	// retainedBytes are acknowledged, and kept because the owner may need them back.
+	retainedBytes int
+	retaining     bool
+
 	// flight bounds what is sent and not acknowledged. It changes at most once
 	// in a round, which is over when roundEnd is acknowledged.
 	flight   reservation
 	roundEnd uint64
-	cramped  bool // flight held the writer back in this round
+	limited  bool // flight held the writer back in this round
 	slowed   bool // flight was halved in this round
 	cautious bool // flight has ever been halved, and now grows slowly
 
@@ -90,7 +94,9 @@ func (c *Channel) WriteClosed() bool { return c.send.fin }
 func (c *Channel) WrittenBytes() uint64 { return c.send.written }
 
 // KeptBytes returns how much waits to be acknowledged.
-func (c *Channel) KeptBytes() int { return c.send.kept.Len() }
+func (c *Channel) KeptBytes() int { return c.send.unacknowledged() }
+
+func (s *sender) unacknowledged() int { return s.kept.Len() - s.retainedBytes }
 
 // Delivered reports whether the far endpoint has all that was written.
 func (c *Channel) Delivered() bool { return c.send.acked == c.send.written }
@@ -99,7 +105,7 @@ func (c *Channel) Delivered() bool { return c.send.acked == c.send.written }
 func (c *Channel) Hurry() { c.send.urgentAt = c.send.written }
 
 // Transmit sends whatever is due: data, acknowledgements, a wider window, and
-// the acceptor's farewell. Call it after any other method that changes state.
+// the acceptor's End. Call it after any other method that changes state.
 func (c *Channel) Transmit() {
 	if c.phase != Flowing {
 		return
@@ -126,7 +132,7 @@ func (c *Channel) Transmit() {
 func (s *sender) take() (payload []byte, flags compat.Flags) {
 	bound := s.bound()
 	if s.next < bound {
-		payload = s.kept.Peek(int(s.next - s.acked))
+		payload = s.kept.Peek(s.retainedBytes + int(s.next-s.acked))
 		payload = payload[:min(uint64(len(payload)), bound-s.next)]
 		s.next += uint64(len(payload))
 	}
@@ -138,7 +144,7 @@ func (s *sender) take() (payload []byte, flags compat.Flags) {
 
 	if s.next >= bound && (s.wanting || s.next < s.written) {
 		if bound < s.limit {
-			s.cramped = true
+			s.limited = true
 		} else if s.starvedAt != s.limit {
 			s.starvedAt = s.limit
 			flags |= compat.Starved
@@ -164,7 +170,11 @@ func (s *sender) acknowledge(ack, limit uint64) error {
 	if ack == s.acked {
 		return nil
 	}
-	s.kept.Drop(min(int(ack-s.acked), s.kept.Len()))
+	if n := min(int(ack-s.acked), s.unacknowledged()); s.retaining {
+		s.retainedBytes += n
+	} else {
+		s.kept.Drop(n)
+	}
 	s.acked, s.next = ack, max(s.next, ack)
 	s.delay.stop(ack)
 	if ack >= s.roundEnd {
@@ -175,15 +185,15 @@ func (s *sender) acknowledge(ack, limit uint64) error {
 
 func (s *sender) endRound() {
 	size := s.flight.sizeBytes
-	if s.cramped && !s.slowed {
+	if s.limited && !s.slowed {
 		grown := 2 * size
 		if s.cautious {
 			grown = size + max(size/8, FloorBytes)
 		}
 		size = s.delay.next(size, grown)
 	}
-	s.flight.resize(size, s.kept.Len())
-	s.roundEnd, s.cramped, s.slowed = s.next, false, false
+	s.flight.resize(size, s.unacknowledged())
+	s.roundEnd, s.limited, s.slowed = s.next, false, false
 }
 
 // restart goes back to what the far endpoint has, for a new path. Its limit
@@ -204,6 +214,6 @@ func (s *sender) slow() {
 }
 
 func (s *sender) halve() {
-	s.flight.resize(s.flight.sizeBytes/2, s.kept.Len())
+	s.flight.resize(s.flight.sizeBytes/2, s.unacknowledged())
 	s.roundEnd, s.slowed, s.cautious = s.next, true, true
 }

@@ -30,8 +30,8 @@ func (k Kind) String() string {
 	return fmt.Sprintf("kind %d", uint64(k))
 }
 
-// Terms is the payload of Open, Resume and Accept. Gateways read Target and
-// Instance, to route, and pass all of it on unchanged.
+// Terms is the payload of Open, Resume and Accept. Gateways read it to route, and
+// pass it on unchanged, except that the last one sets Caller.
 type Terms struct {
 	Target ident.Target
 	// Instance is the accepting endpoint. Open leaves it unset.
@@ -49,6 +49,19 @@ type Terms struct {
 	// ResumeWindow is the sender's. The acceptor waits for the longer of the
 	// two, so that it is still there for the opener's last try.
 	ResumeWindow time.Duration
+
+	// Opener is the opening endpoint. Release 0.1.0 sends none of the fields from here on.
+	Opener                     ident.ID
+	InstanceProof, OpenerProof Proof
+	// Caller is the opener's node as a link's handshake proved it, unless the
+	// acceptor's gateway is one that passes on whatever the opener claims.
+	Caller string
+	// Depth is how many handlers wait, one behind the other, for the channel's calls.
+	Depth uint64
+	// FromHandler marks work that a running handler needs, which a draining gateway lets through.
+	FromHandler bool
+	// Inquiry marks a Resume that only asks whether Instance still has the channel.
+	Inquiry bool
 }
 
 const (
@@ -63,13 +76,20 @@ const (
 	tagRecordMax
 	tagOrigin
 	tagResumeMillis
+	tagOpener
+	tagInstanceProof
+	tagOpenerProof
+	tagCaller
+	tagDepth
+	tagFromHandler
+	tagInquiry
 )
 
 // maxResumeWindow keeps a far endpoint from pinning state for ever.
 const maxResumeWindow = 24 * time.Hour
 
 // usualTermsBytes holds terms with names of ordinary length in one allocation.
-const usualTermsBytes = 128
+const usualTermsBytes = 256
 
 // Append encodes t at the end of list.
 func (t *Terms) Append(list []byte) []byte {
@@ -84,8 +104,19 @@ func (t *Terms) Append(list []byte) []byte {
 	list = tagged.Uint(list, tagRecordMin, t.RecordMin)
 	list = tagged.Uint(list, tagRecordMax, t.RecordMax)
 	list = tagged.String(list, tagOrigin, t.Origin)
-	return tagged.Uint(list, tagResumeMillis, uint64(t.ResumeWindow.Milliseconds()))
+	list = tagged.Uint(list, tagResumeMillis, uint64(t.ResumeWindow.Milliseconds()))
+	list = tagged.ID(list, tagOpener, t.Opener)
+	list = appendProof(list, tagInstanceProof, t.InstanceProof)
+	list = appendProof(list, tagOpenerProof, t.OpenerProof)
+	list = tagged.String(list, tagCaller, t.Caller)
+	list = tagged.Uint(list, tagDepth, t.Depth)
+	list = tagged.Flag(list, tagFromHandler, t.FromHandler)
+	return tagged.Flag(list, tagInquiry, t.Inquiry)
 }
+
+// AppendCaller adds the caller's node to encoded terms. The last of a field
+// counts, so it overrides whatever the opener has claimed.
+func AppendCaller(list []byte, node string) []byte { return tagged.String(list, tagCaller, node) }
 
 // ParseTerms is the inverse of Append. It skips fields that it does not know.
 func ParseTerms(list []byte) (Terms, error) {
@@ -112,18 +143,37 @@ func ParseTerms(list []byte) (Terms, error) {
 		case tagRecordMax:
 			t.RecordMax = r.Uint()
 		case tagOrigin:
-			// It is sent back in the accept, which must still fit a frame.
-			if origin := string(r.Bytes()); ident.CheckName("node", origin) == nil {
-				t.Origin = origin
-			}
+			t.Origin = nodeName(r.Bytes())
 		case tagResumeMillis:
 			t.ResumeWindow = time.Duration(min(r.Uint(), uint64(maxResumeWindow.Milliseconds()))) * time.Millisecond
+		case tagOpener:
+			t.Opener = r.ID()
+		case tagInstanceProof:
+			t.InstanceProof = parseProof(r.Bytes())
+		case tagOpenerProof:
+			t.OpenerProof = parseProof(r.Bytes())
+		case tagCaller:
+			t.Caller = nodeName(r.Bytes())
+		case tagDepth:
+			t.Depth = r.Uint()
+		case tagFromHandler:
+			t.FromHandler = r.Flag()
+		case tagInquiry:
+			t.Inquiry = r.Flag()
 		}
 	}
 	if err := errors.Join(r.Err(), t.check()); err != nil {
 		return Terms{}, fmt.Errorf("malformed channel terms: %w", err)
 	}
 	return t, nil
+}
+
+// nodeName ignores what is no name. It is sent back in the accept, which must still fit a frame.
+func nodeName(field []byte) string {
+	if name := string(field); ident.CheckName("node", name) == nil {
+		return name
+	}
+	return ""
 }
 
 func (t *Terms) check() error {

@@ -74,7 +74,7 @@ func (c *Channel) reclaim(now time.Duration) {
 	if now-w.movedAt < idleWindowAge || c.phase != Flowing {
 		return
 	}
-	c.send.flight.resize(c.send.flight.sizeBytes, c.send.kept.Len())
+	c.send.flight.resize(c.send.flight.sizeBytes, c.send.unacknowledged())
 	window := &c.recv.window
 	if c.recv.unread.Len() == 0 && window.heldBytes > max(initialBytes, 4*window.quota.share(window.heldBytes)) {
 		c.Detach(now, "an idle window is given back")

@@ -16,9 +16,11 @@ type Attachment struct {
 	endpoint *Endpoint
 	port     link.Port
 	paths    map[uint64]*Conn
-	peer     ident.ID // set on a direct link
-	touched  bool
-	detached bool
+	// inquiries holds, by path, the channels whose openers are being asked after.
+	inquiries map[uint64]*Conn
+	peer      ident.ID // set on a direct link
+	touched   bool
+	detached  bool
 }
 
 // Attach makes port the link to the gateway. Channels that wait for a path try
@@ -30,7 +32,7 @@ func (e *Endpoint) Attach(port link.Port) *Attachment {
 }
 
 func (e *Endpoint) newAttachment(port link.Port) *Attachment {
-	return &Attachment{endpoint: e, port: port, paths: make(map[uint64]*Conn)}
+	return &Attachment{endpoint: e, port: port, paths: make(map[uint64]*Conn), inquiries: make(map[uint64]*Conn)}
 }
 
 func (e *Endpoint) touchAll() {
@@ -49,6 +51,9 @@ func (a *Attachment) Detach(text string) {
 	if e.direct[a.peer] == a {
 		delete(e.direct, a.peer)
 	}
+	for _, c := range a.inquiries {
+		c.forgetInquiry()
+	}
 	now := e.now()
 	for c := range a.conns() {
 		c.Detached(now, channel.Broken, text)
@@ -65,6 +70,8 @@ func (a *Attachment) Frame(f *compat.Frame) {
 	c := a.paths[f.Path]
 	switch {
 	case a.detached:
+	case c == nil && a.inquiries[f.Path] != nil:
+		a.inquiries[f.Path].inquiryAnswered(f)
 	case e.frozen():
 		a.miss(f)
 	case c == nil && (f.Kind == compat.Open || f.Kind == compat.Resume):
@@ -108,6 +115,10 @@ func (a *Attachment) request(f *compat.Frame) {
 		a.Send(channel.EndFrame(f.Path, channel.Refused, err.Error()))
 		return
 	}
+	if terms.Inquiry {
+		a.answerInquiry(f.Path, &terms)
+		return
+	}
 	c := e.accepted[terms.Channel]
 	code, buried := e.graves.find(terms.Channel)
 	if c != nil && c.Phase() == channel.Ended {
@@ -115,9 +126,9 @@ func (a *Attachment) request(f *compat.Frame) {
 	}
 	switch {
 	case buried && (code == channel.Finished || code == channel.Closed):
-		farewell := channel.EndFrame(f.Path, code, "the far end has closed the channel")
-		farewell.Ack = math.MaxUint64 // how much had arrived is not remembered
-		a.Send(farewell)
+		end := channel.EndFrame(f.Path, code, "the far end has closed the channel")
+		end.Ack = math.MaxUint64 // how much had arrived is not remembered
+		a.Send(end)
 	case buried:
 		a.Send(channel.EndFrame(f.Path, channel.Unknown, "the far endpoint ended the channel while it had no path"))
 	case c != nil:
@@ -139,6 +150,7 @@ func (a *Attachment) move(c *Conn, f *compat.Frame, terms *channel.Terms) {
 		c.Detach(a.endpoint.now(), "the channel has a later path")
 		c.unbind()
 		c.bind(a, f.Path)
+		c.NoteProof(terms)
 		c.Attach(f, terms.Generation)
 		c.change()
 	}
@@ -152,6 +164,10 @@ func (a *Attachment) admit(f *compat.Frame, terms channel.Terms) {
 	owner, quota, err := e.cfg.Incoming(terms)
 	if err == nil {
 		c, err = e.add(terms, false, quota, owner)
+	}
+	if errors.Is(err, ErrLeaving) {
+		a.Send(channel.DetachFrame(f.Path, channel.Broken, err.Error()))
+		return
 	}
 	if err != nil {
 		a.Send(channel.EndFrame(f.Path, channel.Refused, err.Error()))

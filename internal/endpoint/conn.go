@@ -46,6 +46,7 @@ type Conn struct {
 	changed  bool // the owner has not heard of it yet
 	// neighbour marks a channel that could use a direct link.
 	neighbour, askDirect bool
+	inquiry              inquiry
 }
 
 // Owner returns what uses the channel.
@@ -106,6 +107,12 @@ func (c *Conn) End(code channel.EndCode, text string) {
 	c.change()
 }
 
+// RetryNow skips the pause before the next path.
+func (c *Conn) RetryNow() {
+	c.Channel.RetryNow()
+	c.touch()
+}
+
 // Recheck has the owner's Changed called before the lock is released.
 func (c *Conn) Recheck() { c.change() }
 
@@ -159,11 +166,11 @@ func (c *Conn) seekPath() {
 func (c *Conn) retire() {
 	e := c.endpoint
 	e.conns.Remove(c)
-	if id := c.Terms().Channel; !c.Opener() {
-		delete(e.accepted, id)
-		if c.Accepted() {
-			e.graves.bury(id, c.Ending().Code)
-		}
+	c.withdrawInquiry()
+	id := c.Terms().Channel
+	delete(e.indexOf(c), id)
+	if !c.Opener() && c.Accepted() {
+		e.graves.bury(id, c.Ending().Code)
 	}
 	c.owner.Changed()
 }
@@ -171,6 +178,8 @@ func (c *Conn) retire() {
 func (c *Conn) bind(a *Attachment, path uint64) {
 	c.via, c.path = a, path
 	a.paths[path] = c
+	c.withdrawInquiry()
+	c.SetProof(c.endpoint.proof)
 }
 
 func (c *Conn) unbind() {

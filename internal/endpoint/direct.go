@@ -53,6 +53,9 @@ func (a *Attachment) conns() iter.Seq[*Conn] {
 // Direct reports whether the channel's path bypasses the gateway.
 func (c *Conn) Direct() bool { return c.via != nil && !c.via.peer.IsZero() }
 
+// HasDirectLink reports whether a link to the far instance is up, which shows that it lives.
+func (c *Conn) HasDirectLink() bool { return c.endpoint.direct[c.Instance()] != nil }
+
 // wayOut returns the link for the channel's next path, or nil.
 func (c *Conn) wayOut() *Attachment {
 	if a := c.endpoint.direct[c.Instance()]; a != nil {

@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"errors"
 	"iter"
 	"sync"
 	"time"
@@ -12,6 +13,10 @@ import (
 )
 
 const maxTickInterval = 250 * time.Millisecond
+
+// ErrLeaving, from Config.Incoming, has the opener ask again. The Open has crossed
+// with the service's withdrawal, and the gateway will hold the next for a successor.
+var ErrLeaving = errors.New("the service is leaving")
 
 // Config is what an Endpoint is made from.
 type Config struct {
@@ -32,11 +37,13 @@ type Config struct {
 
 // Endpoint is one endpoint instance.
 type Endpoint struct {
-	mu       sync.Mutex
-	cfg      Config
-	conns    list.List[*Conn]
-	accepted map[ident.ID]*Conn
-	graves   graveyard
+	mu    sync.Mutex
+	cfg   Config
+	conns list.List[*Conn]
+	// By channel. One to a service of this very endpoint is in both.
+	opened, accepted map[ident.ID]*Conn
+	proof            channel.Proof
+	graves           graveyard
 	// gateway carries the paths that this endpoint makes. It is nil while there
 	// is no link.
 	gateway *Attachment
@@ -57,7 +64,7 @@ type Endpoint struct {
 
 // New returns an endpoint with no channel and no link.
 func New(cfg Config) *Endpoint {
-	e := &Endpoint{cfg: cfg, accepted: make(map[ident.ID]*Conn), direct: make(map[ident.ID]*Attachment)}
+	e := &Endpoint{cfg: cfg, opened: make(map[ident.ID]*Conn), accepted: make(map[ident.ID]*Conn), direct: make(map[ident.ID]*Attachment)}
 	e.onWake, e.now = e.tick, cfg.Clock.Now
 	return e
 }
@@ -66,6 +73,10 @@ func New(cfg Config) *Endpoint {
 func (e *Endpoint) Configure(node string, resumeWindow time.Duration) {
 	e.cfg.Node, e.cfg.ResumeWindow = node, resumeWindow
 }
+
+// SetProof sets what lets far ends learn that this endpoint has gone. Each
+// channel passes it on with its next path.
+func (e *Endpoint) SetProof(p channel.Proof) { e.proof = p }
 
 // Instance returns the endpoint's identity. It needs no lock.
 func (e *Endpoint) Instance() ident.ID { return e.cfg.Instance }
@@ -123,6 +134,7 @@ func (e *Endpoint) Settle() {
 // owner hears of the outcome through Changed.
 func (e *Endpoint) Open(terms channel.Terms, quota *channel.Quota, owner Owner) (*Conn, error) {
 	terms.Channel, terms.Origin, terms.ResumeWindow = e.cfg.NewID(), e.cfg.Node, e.cfg.ResumeWindow
+	terms.Opener = e.cfg.Instance
 	return e.add(terms, true, quota, owner)
 }
 
@@ -134,13 +146,22 @@ func (e *Endpoint) add(terms channel.Terms, opener bool, quota *channel.Quota, o
 		return nil, err
 	}
 	c.Time(e.now)
-	e.conns.PushBack(c)
-	if !opener {
-		e.accepted[terms.Channel] = c
-	}
+	e.list(c)
 	c.touch()
 	e.wakeBy(e.now() + e.tickInterval())
 	return c, nil
+}
+
+func (e *Endpoint) list(c *Conn) {
+	e.conns.PushBack(c)
+	e.indexOf(c)[c.Terms().Channel] = c
+}
+
+func (e *Endpoint) indexOf(c *Conn) map[ident.ID]*Conn {
+	if c.Opener() {
+		return e.opened
+	}
+	return e.accepted
 }
 
 func (e *Endpoint) tickInterval() time.Duration {
@@ -172,6 +193,7 @@ func (e *Endpoint) tick() {
 		if regular {
 			c.Tick(now, c.owner.Tick(now))
 			c.askDirect = true
+			c.inquireIfDue()
 		}
 		if c.Due() || c.neighbour && !c.Direct() {
 			c.touch()

@@ -65,10 +65,7 @@ func (e *Endpoint) Restore(state *channel.State, quota *channel.Quota, owner Own
 	}
 	if !state.Ended {
 		c.Time(e.now)
-		e.conns.PushBack(c)
-		if !state.Opener {
-			e.accepted[id] = c
-		}
+		e.list(c)
 	}
 	return c, nil
 }

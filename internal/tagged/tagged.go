@@ -42,6 +42,14 @@ func Uint(list []byte, tag Tag, value uint64) []byte {
 	return Bytes(list, tag, binary.AppendUvarint(scratch[:0], value))
 }
 
+// Flag appends the number 1, or nothing if set is false.
+func Flag(list []byte, tag Tag, set bool) []byte {
+	if !set {
+		return list
+	}
+	return Uint(list, tag, 1)
+}
+
 // ID appends an id, or nothing if value is unset.
 func ID(list []byte, tag Tag, value ident.ID) []byte {
 	if value.IsZero() {
@@ -106,6 +114,9 @@ func (r *Reader) Uint() uint64 {
 	}
 	return value
 }
+
+// Flag returns the current field as a flag.
+func (r *Reader) Flag() bool { return r.Uint() != 0 }
 
 // ID returns the current field as an id.
 func (r *Reader) ID() ident.ID {
