@@ -35,3 +35,7 @@ func TakeoverSocket(dir string) string { return filepath.Join(dir, "takeover.soc
 
 // LockFile is locked by the gateway for as long as it runs.
 func LockFile(dir string) string { return filepath.Join(dir, "gateway.lock") }
+
+// InstancesFile is where library instances hold the locks that show that they
+// live, and which names they have.
+func InstancesFile(dir string) string { return filepath.Join(dir, "instances.lock") }
