@@ -3,6 +3,8 @@ package presence
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/seamgate/seamgate/internal/ident"
@@ -31,13 +33,12 @@ type Claim struct {
 	name  string
 	busy  int64 // the offset of the busy byte
 	epoch int64
-	alone bool
+	// earlier are the locks in files that have been wiped, the newest last. A
+	// standby that knew such a file still looks there.
+	earlier []*Claim
 }
 
-// Take makes one attempt to claim a name. It fails with ErrHeld if another
-// instance is in the way, which for Replace lasts only while that one is in Take
-// itself. Any other error says that locks cannot be had here.
-func Take(dir, name string, mode Mode) (*Claim, error) {
+func take(dir, name string, mode Mode) (*Claim, error) {
 	f, err := join(dir)
 	if err != nil {
 		return nil, err
@@ -48,6 +49,24 @@ func Take(dir, name string, mode Mode) (*Claim, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// Renew returns c if the directory still has its file. Otherwise it claims the
+// name in the new file, as Take does, and the result stands for both claims.
+func (c *Claim) Renew(mode Mode) (*Claim, error) {
+	if c.file.current() {
+		return c, nil
+	}
+	next, err := take(filepath.Dir(c.file.file.Name()), c.name, mode)
+	if err != nil {
+		return nil, err
+	}
+	next.earlier = append(slices.Clone(c.earlier), &Claim{file: c.file, name: c.name, busy: c.busy, epoch: c.epoch})
+	if len(next.earlier) >= maxFiles {
+		next.earlier[0].Release()
+		next.earlier = next.earlier[1:]
+	}
+	return next, nil
 }
 
 // ErrEpochsSpent says that Replace found the last epoch taken.
@@ -63,7 +82,7 @@ func (c *Claim) take(mode Mode) error {
 	case highest == maxEpoch:
 		return fmt.Errorf("service %s has been replaced %d times without ever being free, and %w: stop it once, or use a standby", c.name, maxEpoch-1, ErrEpochsSpent)
 	}
-	c.epoch, c.alone = highest+1, highest == 0
+	c.epoch = highest + 1
 
 	// The busy byte comes first and goes last, so whoever has it exclusively has no rival.
 	kind := int16(shared)
@@ -100,8 +119,11 @@ func (c *Claim) File() ident.ID { return c.file.id }
 // Epoch returns the claim's rank, from 1 up.
 func (c *Claim) Epoch() uint64 { return uint64(c.epoch) }
 
-// Alone reports whether the name had no other claim when this one was made.
-func (c *Claim) Alone() bool { return c.alone }
+// Supersedes reports whether there is a claim with a lower epoch. It does not wait.
+func (c *Claim) Supersedes() bool {
+	held, _ := c.file.held(c.busy+1, c.busy+c.epoch-1)
+	return held != 0
+}
 
 // Superseded reports whether there is a claim with a higher epoch. It does not wait.
 func (c *Claim) Superseded() bool {
@@ -129,7 +151,17 @@ func (c *Claim) ClearExpected() { c.file.ClearExpected(c.name) }
 
 // Drop gives up the epoch and stays busy: a Plain claim can follow, and a
 // Standby cannot yet. It does not wait.
-func (c *Claim) Drop() { c.file.unlock(c.busy+c.epoch, 1) }
+func (c *Claim) Drop() {
+	for _, earlier := range c.earlier {
+		earlier.Drop()
+	}
+	c.file.unlock(c.busy+c.epoch, 1)
+}
 
 // Release gives up everything.
-func (c *Claim) Release() { _ = c.file.Close() }
+func (c *Claim) Release() {
+	for _, earlier := range c.earlier {
+		earlier.Release()
+	}
+	_ = c.file.Close()
+}

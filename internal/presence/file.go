@@ -153,6 +153,12 @@ var kernelBoot = sync.OnceValue(func() ident.ID {
 	return id // zero without /proc
 })
 
+// current reports whether the directory still has this file.
+func (f *File) current() bool {
+	info, err := os.Lstat(f.file.Name())
+	return err == nil && os.SameFile(info, f.info)
+}
+
 // ID returns the file's identity, which no copy of it has.
 func (f *File) ID() ident.ID {
 	if f == nil {

@@ -2,10 +2,11 @@ package presence
 
 import (
 	"os"
+	"slices"
+	"sync"
 
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/ident"
-	"github.com/seamgate/seamgate/internal/rundir"
 )
 
 // maxFiles bounds the files in which an instance keeps its lock. Channels
@@ -13,12 +14,15 @@ import (
 // older file open, so the lock there must outlast the file's name.
 const maxFiles = 8
 
-// Instance is the lock that shows that a library instance lives. It belongs to
-// one goroutine at a time.
+// Instance is the lock that shows that a library instance lives. It is safe for
+// concurrent use.
 type Instance struct {
-	dir   string
-	id    ident.ID
-	files []*File // the newest last
+	dir string
+	id  ident.ID
+
+	mu     sync.Mutex
+	files  []*File // the newest last
+	closed bool
 }
 
 // NewInstance returns an Instance that has no lock yet.
@@ -27,8 +31,15 @@ func NewInstance(dir string, id ident.ID) *Instance { return &Instance{dir: dir,
 // Lock makes sure of the lock in the file that the directory has now, and
 // returns the proof of it. With an error the proof is zero.
 func (i *Instance) Lock() (channel.Proof, error) {
-	f := i.current()
-	if f == nil {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.closed {
+		return channel.Proof{}, os.ErrClosed
+	}
+	var f *File
+	if at := slices.IndexFunc(i.files, (*File).current); at >= 0 {
+		f = i.files[at]
+	} else {
 		var err error
 		if f, err = join(i.dir); err != nil {
 			return channel.Proof{}, err
@@ -50,23 +61,32 @@ func (i *Instance) Lock() (channel.Proof, error) {
 	return proof, nil
 }
 
-func (i *Instance) current() *File {
-	info, err := os.Lstat(rundir.InstancesFile(i.dir))
-	if err != nil {
-		return nil
+// Take makes one attempt to claim a name. It fails with ErrHeld if another
+// instance is in the way, which for Replace lasts only while that one is in Take
+// itself. Any other error but ErrEpochsSpent says that locks cannot be had here.
+func (i *Instance) Take(name string, mode Mode) (*Claim, error) {
+	if mode != Replace && i.heldEarlier(name, mode) {
+		return nil, ErrHeld
 	}
-	for _, f := range i.files {
-		if os.SameFile(info, f.info) {
-			return f
-		}
-	}
-	return nil
+	return take(i.dir, name, mode)
+}
+
+// heldEarlier looks in the files that have been wiped. A holder that locked the
+// name there lives, and has only not come to the new file yet.
+func (i *Instance) heldEarlier(name string, mode Mode) bool {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return slices.ContainsFunc(i.files, func(f *File) bool {
+		return (f.Claimed(name) || mode == Standby && f.busy(name)) && !f.current()
+	})
 }
 
 // Close frees the lock. From then on the instance counts as gone.
 func (i *Instance) Close() {
+	i.mu.Lock()
+	defer i.mu.Unlock()
 	for _, f := range i.files {
 		_ = f.Close()
 	}
-	i.files = nil
+	i.files, i.closed = nil, true
 }

@@ -49,3 +49,8 @@ func (f *File) Claimed(name string) bool {
 	held, _ := f.held(busy+1, busy+maxEpoch)
 	return held != 0
 }
+
+func (f *File) busy(name string) bool {
+	held, _ := f.held(nameOffset(name), nameOffset(name))
+	return held != 0
+}
