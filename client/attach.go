@@ -125,6 +125,7 @@ func (c *Client) attach(ctx context.Context) (*session, error) {
 	defer c.endpoint.Unlock()
 	s.Attachment = c.endpoint.Attach(s.link)
 	c.gateway, c.detached, c.node = s.Attachment, nil, result.Peer.Node
+	c.callersProved = result.Capabilities.Has(negotiate.CallerNode)
 	clear(c.neighbours.asked) // the last boot may have died with the answers
 	c.endpoint.Configure(c.node, cmp.Or(c.options.resumeWindow, result.Peer.ResumeWindow, defaultResumeWindow))
 	for _, service := range c.services {

@@ -2,11 +2,9 @@ package client
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
-	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/record"
 )
 
@@ -35,23 +33,7 @@ func (c *Client) await(ctx context.Context, done signal, op canceller) {
 	}
 }
 
-// Pending is a call that Start has begun. The zero value is ready for Start, and
-// so is one whose Wait has returned. It must not be copied, and belongs to one
-// goroutine at a time.
-type Pending struct {
-	call     record.Call
-	done     signal
-	client   *Client // nil unless a call is under way
-	ctx      context.Context
-	target   ident.Target
-	deadline time.Duration
-	refusal  error // why it never began
-}
-
-var (
-	pendingPool   sync.Pool
-	errNotStarted = errors.New("no call is under way: each Wait needs a Start before it")
-)
+var pendingPool sync.Pool
 
 // Call runs the handler of target with req, and returns its reply. ctx's
 // deadline and cancellation reach the handler. req may be reused once Call has
@@ -65,11 +47,21 @@ func (c *Client) Call(ctx context.Context, target string, req []byte) ([]byte, e
 // CallInto is Call with room for the reply. If buf's capacity is enough, the
 // reply is put there and nothing is allocated. buf must not overlap req.
 func (c *Client) CallInto(ctx context.Context, target string, req, buf []byte) ([]byte, error) {
+	return c.call(ctx, target, &record.Request{Body: req}, buf)
+}
+
+// CallV is CallInto for a request that is gathered from several slices, such as
+// a header and a block. The handler gets them as one, and no copy joins them here.
+func (c *Client) CallV(ctx context.Context, target string, req [][]byte, buf []byte) ([]byte, error) {
+	return c.call(ctx, target, &record.Request{Parts: req}, buf)
+}
+
+func (c *Client) call(ctx context.Context, target string, request *record.Request, buf []byte) ([]byte, error) {
 	p, ok := pendingPool.Get().(*Pending)
 	if !ok {
 		p = new(Pending)
 	}
-	c.Start(ctx, p, target, req, buf)
+	c.start(ctx, p, target, request, buf)
 	reply, err := p.Wait()
 	pendingPool.Put(p)
 	return reply, err
@@ -79,6 +71,15 @@ func (c *Client) CallInto(ctx context.Context, target string, req, buf []byte) (
 // many calls in flight. Wait must follow; until it returns, req and buf belong
 // to the call. Start panics if p's last call has not been waited for.
 func (c *Client) Start(ctx context.Context, p *Pending, target string, req, buf []byte) {
+	c.start(ctx, p, target, &record.Request{Body: req}, buf)
+}
+
+// StartV is Start for a CallV. req belongs to the call too, not only its slices.
+func (c *Client) StartV(ctx context.Context, p *Pending, target string, req [][]byte, buf []byte) {
+	c.start(ctx, p, target, &record.Request{Parts: req}, buf)
+}
+
+func (c *Client) start(ctx context.Context, p *Pending, target string, request *record.Request, buf []byte) {
 	if p.client != nil {
 		panic("seamgate: Start on a Pending whose call has not been waited for")
 	}
@@ -90,49 +91,21 @@ func (c *Client) Start(ctx context.Context, p *Pending, target string, req, buf 
 	if at, ok := ctx.Deadline(); ok {
 		p.deadline = max(time.Until(at)+c.endpoint.Now(), 1)
 	}
+	in := scopeOf(ctx)
+	depth, sizeBytes := in.depth(), request.Len()
+	request.Metadata, request.Deadline = in.metadata, p.deadline
 
 	c.endpoint.Lock()
-	var r *route
-	if r, p.refusal = c.routeFor(ctx, target, req); p.refusal != nil {
+	r, err := c.routeFor(ctx, in, target, sizeBytes)
+	if err == nil && depth > MaxDepth {
+		err = notDelivered(r.target, errTooDeep)
+	}
+	if p.refusal = err; err != nil {
 		c.endpoint.Unlock()
 		return
 	}
-	caller := r.short
-	if len(req) > record.WholeBytes {
-		caller = r.long
-	}
-	p.target = r.target
+	p.target, p.underWay = r.target, true
 	c.batcher.calls++
-	caller.Start(&p.call, req, p.deadline)
-	c.unlockBatched(len(req), c.batcher.calls >= busyCalls)
-}
-
-func (p *Pending) finished() {
-	p.client.batcher.calls--
-	p.done.raise()
-}
-
-// Wait returns what CallInto would. It is here that the end of Start's context
-// cancels the call.
-func (p *Pending) Wait() ([]byte, error) {
-	c := p.client
-	if c == nil {
-		return nil, errNotStarted
-	}
-	defer func() { p.client, p.ctx, p.call.Reply = nil, nil, nil }()
-	if p.refusal != nil {
-		return nil, p.refusal
-	}
-	c.await(p.ctx, p.done, &p.call)
-	switch call := &p.call; {
-	case call.Err != nil:
-		return nil, c.explain(call.Err)
-	case call.Failed && p.deadline != 0 && c.endpoint.Now() >= p.deadline:
-		// The handler ran into the caller's own deadline, and its answer beat the
-		// caller's timer. Both orders give the same error.
-		return nil, &record.Failure{Target: p.target, Outcome: ErrOutcomeUnknown, Cause: context.DeadlineExceeded}
-	case call.Failed:
-		return nil, &RemoteError{Target: p.target.String(), Message: string(call.Reply)}
-	}
-	return p.call.Reply, nil
+	r.caller(c, depth, sizeBytes).StartRequest(&p.call, request)
+	c.unlockBatched(sizeBytes, c.batcher.calls >= busyCalls)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,7 +15,6 @@ import (
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/ident"
-	"github.com/seamgate/seamgate/internal/record"
 	"github.com/seamgate/seamgate/internal/rundir"
 	"github.com/seamgate/seamgate/internal/sleep"
 	"github.com/seamgate/seamgate/negotiate"
@@ -51,7 +51,11 @@ type Client struct {
 	quota      channel.Quota
 	routes     routes
 	services   map[string]*service
-	closed     bool
+	leaving    []*handlers
+	// callersProved says that the gateway writes the caller's node into each Open.
+	callersProved bool
+	// closed refuses new work unless a handler is running, and ended refuses all.
+	closed, ended bool
 }
 
 // Attach connects to the gateway whose run directory is dir; an empty dir means
@@ -122,6 +126,10 @@ func (c *Client) Close() error {
 	}
 
 	c.endpoint.Lock()
+	c.ended = true
+	for _, h := range c.leaving {
+		h.abandon()
+	}
 	c.routes.close()
 	for conn := range c.endpoint.Conns() {
 		conn.End(channel.Closed, "the far end's client has closed")
@@ -154,10 +162,10 @@ func (c *Client) beginClose() bool {
 func (c *Client) quiet() bool {
 	c.endpoint.Lock()
 	defer c.endpoint.Unlock()
-	quiet := true
+	quiet := !slices.ContainsFunc(c.leaving, func(h *handlers) bool { return !h.settled() })
 	for conn := range c.endpoint.Conns() {
 		s, isStream := conn.Owner().(*stream)
-		if !record.Quiet(conn) || isStream && conn.WriteClosed() && !s.conn.Delivered() {
+		if isStream && conn.WriteClosed() && !s.conn.Delivered() {
 			quiet = false
 		}
 	}

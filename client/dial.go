@@ -2,11 +2,11 @@ package client
 
 import (
 	"context"
-	"errors"
 	"net"
 
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/record"
 )
 
 const network = "seamgate"
@@ -40,18 +40,19 @@ func (c *Client) Dial(ctx context.Context, target string) (net.Conn, error) {
 }
 
 func (c *Client) dial(ctx context.Context, target string) (net.Conn, error) {
-	e := c.endpoint
+	e, fromHandler := c.endpoint, scopeOf(ctx).depth() > 0
 	e.Lock()
 	defer e.Unlock()
-	r, err := c.routeFor(ctx, target, nil)
+	r, err := c.routeFor(ctx, &noScope, target, 0)
 	if err != nil {
 		return nil, err
 	}
 	s := newStream(e)
 	s.local, s.remote = Addr{Node: c.node}, Addr(r.target)
-	if s.conn, err = e.Open(channel.Terms{Target: r.target, Kind: channel.Stream}, &c.quota, s); err != nil {
+	if s.conn, err = e.Open(channel.Terms{Target: r.target, Kind: channel.Stream, FromHandler: fromHandler}, &c.quota, s); err != nil {
 		return nil, notDelivered(r.target, err)
 	}
+	s.conn.Persist(r.successor.Until())
 	for s.conn.Phase() == channel.Connecting && ctx.Err() == nil {
 		e.Unlock()
 		select {
@@ -62,11 +63,12 @@ func (c *Client) dial(ctx context.Context, target string) (net.Conn, error) {
 	}
 	switch {
 	case s.conn.Accepted():
+		r.successor.Arrived(s.conn.Instance())
 		return s, nil
-	case c.closed:
+	case c.ended:
 		err = ErrClosed
 	case s.conn.Phase() == channel.Ended:
-		err = errors.New(s.conn.Ending().Text)
+		err = record.CauseOf(s.conn.Ending())
 	default:
 		err = ctx.Err()
 	}

@@ -9,7 +9,7 @@ func (c *Client) TrustHandlers() {
 	defer c.endpoint.Unlock()
 	c.workers.lastJobAt.Store(math.MaxInt64)
 	for _, s := range c.services {
-		s.handling.pace = pace{lag: -maxLag, stuck: s.handling.pace.stuck}
+		s.handlers.pace = pace{lag: -maxLag, stuck: s.handlers.pace.stuck}
 	}
 }
 

@@ -90,7 +90,7 @@ func (l *listener) Close() error {
 	switch {
 	case s.listener != l:
 		return &net.OpError{Op: "close", Net: network, Addr: l.addr, Err: net.ErrClosed}
-	case s.handling != nil:
+	case s.handlers != nil:
 		l.shut()
 	default:
 		s.close()

@@ -27,18 +27,20 @@ func newOp() *pendingOp {
 // An error matches ErrNotDelivered. Once a message is lost, every Send to that
 // target fails until Flush has reported the loss.
 func (c *Client) Send(ctx context.Context, target string, msg []byte) error {
+	in := scopeOf(ctx)
+	request := record.Request{Body: msg, Metadata: in.metadata, FromHandler: in.depth() > 0}
 	c.endpoint.Lock()
-	r, err := c.routeFor(ctx, target, msg)
+	r, err := c.routeFor(ctx, in, target, len(msg))
 	done := err != nil
 	if !done {
-		done, err = r.messages.TrySend(msg)
+		done, err = r.messages.TrySendRequest(&request)
 	}
 	if done {
 		c.unlockBatched(len(msg), err == nil && r.messages.InFlight() >= busyCalls)
 		return err
 	}
 	op := newOp()
-	r.messages.Send(&op.Op, msg)
+	r.messages.SendRequest(&op.Op, &request)
 	c.endpoint.Unlock()
 	c.await(ctx, op.done, &op.Op)
 	return c.explain(op.Err)
@@ -76,4 +78,23 @@ func (c *Client) Flush(ctx context.Context) error {
 		err = fmt.Errorf("%w: only some messages were lost: %s", ErrOutcomeUnknown, err.Error())
 	}
 	return c.explain(err)
+}
+
+// FlushTarget is Flush for the messages to one target. handled counts those that
+// are known to have been handled since a flush last gave its verdict on that
+// target. They are the first ones, so after a loss only the rest are in doubt.
+// If ctx ends first there is no verdict, and the next flush counts them again.
+func (c *Client) FlushTarget(ctx context.Context, target string) (handled int, err error) {
+	op := newOp()
+	c.endpoint.Lock()
+	r, err := c.routes.find(c, target)
+	if err == nil {
+		r.messages.Flush(&op.Op)
+	}
+	c.endpoint.Unlock()
+	if err != nil {
+		return 0, err
+	}
+	c.await(ctx, op.done, &op.Op)
+	return op.Handled, c.explain(op.Err)
 }

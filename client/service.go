@@ -12,6 +12,7 @@ import (
 	"github.com/seamgate/seamgate/internal/control"
 	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/record"
 )
 
 const (
@@ -28,10 +29,25 @@ type service struct {
 	client   *Client
 	name     string
 	quota    channel.Quota
-	handling *handling
+	handlers *handlers
 	listener *listener
 	// verdict takes the gateway's answer to the first offer.
 	verdict chan error
+}
+
+// Handle offers a service under name until the Client is closed. Calls are
+// handled concurrently. It fails if another client on the node has the name.
+func (c *Client) Handle(name string, handler Handler) error {
+	if handler == nil {
+		return errors.New("the handler is nil")
+	}
+	return c.register(name, func(s *service) error {
+		if s.handlers != nil {
+			return fmt.Errorf("this client already handles service %s", name)
+		}
+		s.handlers = c.newHandlers(handler)
+		return nil
+	})
 }
 
 // register offers name, after install has set the handler or the listener.
@@ -111,8 +127,9 @@ func (s *service) offered(refusal string) {
 }
 
 func (s *service) close() {
-	if s.handling != nil {
-		s.handling.records.Refuse("the service is closing")
+	if s.handlers != nil {
+		s.handlers.leave(record.Closing)
+		s.client.leaving = append(s.client.leaving, s.handlers)
 	}
 	if s.listener != nil {
 		s.listener.shut()
@@ -128,13 +145,12 @@ func (c *Client) incoming(terms channel.Terms) (endpoint.Acceptor, *channel.Quot
 	switch {
 	case s == nil:
 		return nil, nil, errors.New("the service has closed")
-	case terms.Kind == channel.Records && s.handling != nil:
-		owner, err := s.handling.records.Incoming(terms)
-		return owner, &s.quota, err
+	case terms.Kind == channel.Records && s.handlers != nil:
+		return s.handlers.incoming(terms)
 	case terms.Kind == channel.Stream && s.listener != nil:
 		owner, err := s.listener.incoming()
 		return owner, &s.quota, err
-	case s.handling != nil:
+	case s.handlers != nil:
 		return nil, nil, fmt.Errorf("service %s takes calls and messages, not a %v: use Call or Send", s.name, terms.Kind)
 	default:
 		return nil, nil, fmt.Errorf("service %s takes streams, not %v: use Dial or --forward", s.name, terms.Kind)

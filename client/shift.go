@@ -21,7 +21,7 @@ type shift struct {
 	arrived, present bool
 
 	// The endpoint's lock guards the rest.
-	serving *handling // whose handler is running
+	serving *level // whose handler is running
 	over    bool
 }
 
@@ -86,7 +86,7 @@ func (s *shift) leave() {
 }
 
 // begin and finish enclose a handler's run. A worker's shift is nil.
-func (s *shift) begin(h *handling) {
+func (s *shift) begin(h *level) {
 	if s != nil {
 		s.serving = h
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// maxRunning bounds the handlers of one service that run at once. Further
+	// maxRunning bounds the handlers of one service that run at once, at each depth. Further
 	// calls wait, and in time hold their callers back.
 	maxRunning = 4096
 	// maxIdleWorkers are kept, so that a call seldom pays for a new goroutine.
@@ -27,14 +27,15 @@ type workers struct {
 	lastJobAt atomic.Int64 // in the endpoint's time
 
 	// The endpoint's lock guards the rest.
-	ready, quick list.List[*handling]
+	ready, quick list.List[*level]
 	idle         int
+	running      int // handlers
 	coming       bool
 	closed       bool
 }
 
 // schedule finds a goroutine for h's next job, if it has one.
-func (w *workers) schedule(h *handling) {
+func (w *workers) schedule(h *level) {
 	switch {
 	case h.Listed() || !h.records.Ready() || h.running >= maxRunning:
 	case h.pace.quick() && w.readers.Load() > 0:
@@ -44,7 +45,7 @@ func (w *workers) schedule(h *handling) {
 	}
 }
 
-func (w *workers) assign(h *handling) {
+func (w *workers) assign(h *level) {
 	w.ready.PushBack(h)
 	w.sendFor()
 }

@@ -60,6 +60,8 @@ type Terms struct {
 	Depth uint64
 	// FromHandler marks work that a running handler needs, which a draining gateway lets through.
 	FromHandler bool
+	// OneWay marks a channel that carries only one-way messages.
+	OneWay bool
 	// Inquiry marks a Resume that only asks whether Instance still has the channel.
 	Inquiry bool
 }
@@ -83,6 +85,7 @@ const (
 	tagDepth
 	tagFromHandler
 	tagInquiry
+	tagOneWay
 )
 
 // maxResumeWindow keeps a far endpoint from pinning state for ever.
@@ -111,7 +114,8 @@ func (t *Terms) Append(list []byte) []byte {
 	list = tagged.String(list, tagCaller, t.Caller)
 	list = tagged.Uint(list, tagDepth, t.Depth)
 	list = tagged.Flag(list, tagFromHandler, t.FromHandler)
-	return tagged.Flag(list, tagInquiry, t.Inquiry)
+	list = tagged.Flag(list, tagInquiry, t.Inquiry)
+	return tagged.Flag(list, tagOneWay, t.OneWay)
 }
 
 // AppendCaller adds the caller's node to encoded terms. The last of a field
@@ -160,6 +164,8 @@ func ParseTerms(list []byte) (Terms, error) {
 			t.FromHandler = r.Flag()
 		case tagInquiry:
 			t.Inquiry = r.Flag()
+		case tagOneWay:
+			t.OneWay = r.Flag()
 		}
 	}
 	if err := errors.Join(r.Err(), t.check()); err != nil {

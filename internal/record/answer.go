@@ -2,40 +2,39 @@ package record
 
 import "github.com/seamgate/seamgate/internal/channel"
 
-func (job *Job) cancel() {
-	job.cancelled = true
-	if job.Cancel != nil {
-		job.Cancel()
-	}
+func (c *callee) refuse(job *Job, reason string) {
+	c.answer(job, header{status: statusRefused}, []byte(reason))
 }
 
 // answer queues a call's reply. The job stays charged until that is written, so
 // a caller that does not read its replies stalls itself and holds no handler.
-func (c *callee) answer(job *Job, status status, body []byte) {
+func (c *callee) answer(job *Job, h header, body []byte) {
 	delete(c.calls, job.id)
 	if c.conn.Phase() == channel.Ended {
 		c.retire(job)
 		return
 	}
-	if job.cancelled && status == statusOK {
+	if job.cancelled && h.status == statusOK {
 		body = nil // nobody reads it
 	}
-	if extraBytes := len(body) - len(job.Body); extraBytes > 0 {
-		job.costBytes += extraBytes
-		c.heldBytes += extraBytes
-		c.service.heldBytes += extraBytes
-	}
-	job.reply = item{header: header{typ: typeReply, status: status, id: job.id}, body: body, owner: job}
+	c.charge(job, max(len(body)-len(job.Body), 0))
+	c.backlog.bytes += len(body)
+	h.typ, h.id = typeReply, job.id
+	job.reply = item{header: h, Request: Request{Body: body}, owner: job}
 	c.writer.push(&job.reply)
 	c.writer.pump(c.conn)
 }
 
 func (job *Job) written() {
-	if c := job.callee; job.reply.lent() && c.conn.Phase() != channel.Ended {
+	c := job.callee
+	if job.begun {
+		c.departure.resultsEnd = c.conn.WrittenBytes()
+	}
+	if job.reply.lent() && c.conn.Phase() != channel.Ended {
 		c.lending.PushBack(job)
 		c.conn.Hurry()
 	} else {
-		c.retire(job)
+		c.retireAnswered(job)
 	}
 }
 
@@ -43,47 +42,13 @@ func (job *Job) written() {
 func (c *callee) collectLoans() {
 	ended := c.conn.Phase() == channel.Ended
 	for c.lending.Len() > 0 && (ended || c.conn.Acknowledged(c.lending.Front().reply.endOffset)) {
-		c.retire(c.lending.PopFront())
+		c.retireAnswered(c.lending.PopFront())
 	}
 }
 
-func (c *callee) retire(job *Job) {
-	c.jobs--
-	c.free(job)
-}
-
-func (c *callee) runMailbox() {
-	if !c.running && c.mailbox.Len() > 0 {
-		c.running = true
-		c.service.push(c.mailbox.PopFront())
-	}
-}
-
-func (c *callee) fillBatch(first *Job) {
-	last := first
-	for range min(c.mailbox.Len(), maxBatchJobs-1) {
-		last.More = c.mailbox.PopFront()
-		last = last.More
-	}
-}
-
-func (c *callee) handled(first *Job) {
-	for job := first; job != nil; {
-		next := job.More
-		c.handledCount++
-		c.retire(job)
-		job = next
-	}
-	c.running = false
-	c.runMailbox()
-	if c.reportedCount < c.syncCount {
-		c.reportHandled()
-	}
-}
-
-func (c *callee) reportHandled() {
-	if c.reportedCount < c.handledCount {
-		c.reportedCount = c.handledCount
-		c.writer.write(c.conn, header{typ: typeHandled, id: c.handledCount}, nil)
+func (c *callee) retireAnswered(job *Job) {
+	c.backlog.bytes -= job.reply.length
+	if c.retire(job); !c.backlog.full() {
+		c.unpark()
 	}
 }

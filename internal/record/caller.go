@@ -1,16 +1,11 @@
 package record
 
 import (
-	"encoding/binary"
-	"errors"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/ident"
-	"github.com/seamgate/seamgate/internal/tagged"
 )
 
 // Call is one call. It can be used again once it is done.
@@ -19,37 +14,42 @@ type Call struct {
 	Done func()
 	// Reply is the answer. Set beforehand, its capacity is used if it is enough.
 	Reply []byte
-	// Failed says that Reply is the text of the handler's error.
+	// Failed says that Reply is the text of the handler's error, and Code its code.
 	Failed bool
+	Code   int
 	// Err is a *Failure, or nil if the handler ran.
 	Err error
 
 	item   item
-	caller *Caller // nil once done
+	caller *Caller     // nil once done
+	ledger *callLedger // of the channel that it was last written on
 }
 
 // Caller makes calls to one target.
 type Caller struct {
 	lane
-	// pending holds the calls that were written and not answered. A cancelled
-	// one stays as nil, since it is answered too.
-	pending    map[uint64]*Call
-	cancelled  int
-	generation uint64 // of the path that has carried the cancellations
+	ledger *callLedger // of the channel that is being written
 }
 
 // NewCaller returns a Caller whose channels draw on quota.
 func NewCaller(e *endpoint.Endpoint, target ident.Target, quota *channel.Quota) *Caller {
-	c := &Caller{pending: make(map[uint64]*Call)}
-	c.lane = lane{target: target, quota: quota, user: c, writer: writer{endpoint: e}}
+	c := new(Caller)
+	c.lane = newLane(e, target, quota, c)
 	return c
 }
 
-// Start begins a call. request is read until the call is done. deadline is in
-// the endpoint's time, or zero; it is only passed on to the handler.
-func (c *Caller) Start(call *Call, request []byte, deadline time.Duration) {
-	call.item = item{header: header{typ: typeCall}, body: request, deadline: deadline, owner: call}
-	call.caller, call.Failed, call.Err = c, false, nil
+// SetDepth says how many handlers wait, one behind the other, for this Caller's calls.
+func (c *Caller) SetDepth(depth int) { c.terms.Depth, c.terms.FromHandler = uint64(depth), depth > 0 }
+
+// Start is StartRequest for a body in one piece.
+func (c *Caller) Start(call *Call, body []byte, deadline time.Duration) {
+	c.StartRequest(call, &Request{Body: body, Deadline: deadline})
+}
+
+// StartRequest begins a call. The request's bytes are read until the call is done.
+func (c *Caller) StartRequest(call *Call, request *Request) {
+	call.item = item{header: header{typ: typeCall}, Request: *request, owner: call}
+	call.caller, call.Failed, call.Code, call.Err = c, false, 0, nil
 	c.submit(&call.item)
 }
 
@@ -59,99 +59,27 @@ func (call *Call) Cancel(cause error) {
 	switch {
 	case c == nil:
 	case call.item.Listed():
-		c.writer.withdraw(c.conn, &call.item)
+		c.writer.withdraw(c.conn(), &call.item)
 		call.finish(c.failure(ErrNotDelivered, cause))
 	default:
-		id := call.item.id
-		c.pending[id] = nil
-		c.cancelled++
-		c.parser.discard(id)
-		c.sendCancel(id)
+		call.ledger.cancel(call)
 		call.finish(c.failure(ErrOutcomeUnknown, cause))
 	}
 }
 
-func (call *Call) written() { call.caller.pending[call.item.id] = call }
+func (call *Call) written() {
+	call.ledger = call.caller.ledger
+	call.ledger.pending[call.item.id] = call
+}
 
 func (call *Call) finish(err error) {
-	if conn := call.caller.conn; conn != nil && call.item.lent() && !conn.Acknowledged(call.item.endOffset) {
-		conn.Repay()
-	}
-	call.caller, call.item.body, call.Err = nil, nil, err
+	call.caller, call.ledger, call.item.Request, call.Err = nil, nil, Request{}, err
 	call.Done()
 }
 
-// A cancellation goes as a note, because the window may be full of the very
-// calls that wait for the handlers to be cancelled.
-func (c *Caller) sendCancel(id uint64) {
-	c.conn.Note(binary.LittleEndian.AppendUint64(nil, id))
-}
-
-func (c *Caller) flowing() {
-	if generation := c.conn.Generation(); generation != c.generation {
-		c.generation = generation
-		if c.cancelled == 0 {
-			return
-		}
-		for _, id := range slices.Sorted(maps.Keys(c.pending)) {
-			if c.pending[id] == nil {
-				c.sendCancel(id)
-			}
-		}
-	}
-}
-
-func (c *Caller) inFlight() bool { return len(c.pending) > c.cancelled }
-
-func (c *Caller) admit(h header) ([]byte, bool, error) {
-	call, asked := c.pending[h.id]
-	if h.typ != typeReply || !asked || c.parser.long.active && c.parser.long.id == h.id {
-		return nil, false, errUnexpected(h)
-	}
-	if call == nil {
-		return nil, true, nil
-	}
-	if cap(call.Reply) < h.length || call.Reply == nil {
-		call.Reply = make([]byte, h.length)
-	}
-	call.Reply = call.Reply[:h.length]
-	return call.Reply, true, nil
-}
-
-func (c *Caller) complete(h header, body []byte) {
-	call, asked := c.pending[h.id]
-	delete(c.pending, h.id)
-	switch {
-	case !asked:
-	case call == nil:
-		c.cancelled--
-	case h.status == statusRefused:
-		call.finish(c.failure(ErrNotDelivered, errors.New(tagged.Printable(string(body)))))
-	default:
-		call.Failed = h.status != statusOK
-		call.finish(nil)
-	}
-}
-
-// A reply that is withdrawn leaves its call waiting for another.
-func (*Caller) abort(header) {}
-
-func (c *Caller) lost(ending channel.Ending, cause error) bool {
-	for _, id := range slices.Sorted(maps.Keys(c.pending)) {
-		switch call := c.pending[id]; {
-		case call == nil:
-		case call.item.endOffset > ending.ReachBytes && ending.Code == channel.Closed:
-			// It crossed with the service's farewell; a successor can have it.
-			c.writer.push(&call.item)
-		case call.item.endOffset > ending.ReachBytes:
-			call.finish(c.failure(ErrNotDelivered, cause))
-		default:
-			call.finish(c.failure(ErrOutcomeUnknown, cause))
-		}
-	}
-	clear(c.pending)
-	c.cancelled, c.parser = 0, parser{}
-	return true
+func (c *Caller) begin(g *leg) ledger {
+	c.ledger = &callLedger{leg: g, pending: make(map[uint64]*Call)}
+	return c.ledger
 }
 
 func (c *Caller) unsent(items []*item, cause error) {

@@ -1,7 +1,7 @@
 package record
 
 import (
-	"errors"
+	"slices"
 	"time"
 
 	"github.com/seamgate/seamgate/internal/channel"
@@ -9,41 +9,57 @@ import (
 	"github.com/seamgate/seamgate/internal/ident"
 )
 
-// idleTime is how long an unused channel is kept for the next operation.
-const idleTime = 2 * time.Minute
+const (
+	// idleTime is how long an unused channel is kept for the next operation.
+	idleTime = 2 * time.Minute
+	// candidatePause separates the tries at a new channel beside one that is resuming.
+	candidatePause = 200 * time.Millisecond
+)
 
 // lane is what a Caller and a Sender share: records for one target, over a
 // channel that is opened when there is something to send.
+//
+// While that channel has no path, its instance may be gone. So work that waits
+// has a candidate opened beside it, and goes to whichever flows first.
 type lane struct {
-	target ident.Target
-	quota  *channel.Quota
-	user   laneUser
+	terms     channel.Terms // for each Open
+	quota     *channel.Quota
+	user      laneUser
+	writer    writer
+	successor *Successor
 
-	conn   *endpoint.Conn // nil between channels
-	writer writer
-	parser parser
+	// legs are all the channels: these two, and those that only await answers.
+	legs               []*leg
+	current, candidate *leg // either may be nil
+	candidateAt        time.Duration
+
 	used   bool // since the last tick
 	usedAt time.Duration
 }
 
 type laneUser interface {
-	consumer
-	// inFlight reports whether something written awaits its answer.
-	inFlight() bool
-	// flowing is called whenever the channel has changed and has a path.
-	flowing()
-	// lost settles what was written on a channel that has ended, and reports
-	// whether the records still waiting may go on another.
-	lost(ending channel.Ending, cause error) bool
+	// begin says that records go on g from now on.
+	begin(g *leg) ledger
 	// unsent fails records that were never written whole.
 	unsent(items []*item, cause error)
 }
 
-// Idle reports whether there is neither work nor a channel.
-func (l *lane) Idle() bool { return l.conn == nil && l.writer.idle() }
+func newLane(e *endpoint.Endpoint, target ident.Target, quota *channel.Quota, user laneUser) lane {
+	terms := channel.Terms{Target: target, Kind: channel.Records, RecordMin: minVersion, RecordMax: maxVersion}
+	return lane{terms: terms, quota: quota, user: user, writer: writer{endpoint: e}, successor: new(Successor)}
+}
 
-func (l *lane) failure(outcome, cause error) error {
-	return &Failure{Target: l.target, Outcome: outcome, Cause: cause}
+// Share has the lane keep what it learns of a successor in s, with the target's other lanes.
+func (l *lane) Share(s *Successor) { l.successor = s }
+
+// Retarget sets the target of the channels that are opened from now on.
+func (l *lane) Retarget(target ident.Target) { l.terms.Target = target }
+
+// Idle reports whether there is neither work nor a channel.
+func (l *lane) Idle() bool { return len(l.legs) == 0 && l.writer.idle() }
+
+func (l *lane) failure(outcome, cause error) *Failure {
+	return newFailure(l.terms.Target, outcome, cause)
 }
 
 func (l *lane) submit(it *item) {
@@ -52,85 +68,125 @@ func (l *lane) submit(it *item) {
 	l.pump()
 }
 
+// conn returns the channel that is being written, or nil.
+func (l *lane) conn() *endpoint.Conn {
+	if l.current == nil {
+		return nil
+	}
+	return l.current.conn
+}
+
 func (l *lane) pump() {
-	if l.conn != nil {
-		l.writer.pump(l.conn)
+	if g := l.current; g != nil {
+		g.beginIfAccepted()
+		l.writer.pump(g.conn)
+		if l.wantsCandidate() {
+			l.candidate, _ = l.open() // with no memory for it, the work waits for the resume
+		}
 		return
 	}
 	if l.writer.idle() {
 		return
 	}
-	terms := channel.Terms{Target: l.target, Kind: channel.Records, RecordMin: minVersion, RecordMax: maxVersion}
 	var err error
-	if l.conn, err = l.writer.endpoint.Open(terms, l.quota, l); err != nil {
+	if l.current, err = l.open(); err != nil {
 		l.failUnsent(err)
 	}
 }
 
-func (l *lane) failUnsent(cause error) {
-	var items []*item
-	for !l.writer.idle() {
-		items = append(items, l.writer.pop())
+func (l *lane) wantsCandidate() bool {
+	g := l.current
+	if g.conn.Phase() != channel.Resuming || l.candidate != nil || l.writer.idle() {
+		return false
 	}
-	l.user.unsent(items, cause)
+	lives := g.conn.HasDirectLink() || g.conn.WasShed()
+	// A message must not overtake one whose fate is in doubt.
+	bound := l.writer.ordered && g.inFlight()
+	return !lives && !bound && l.writer.endpoint.Now() >= l.candidateAt
 }
 
-// Close fails all that is outstanding with cause, and ends the channel.
+func (l *lane) open() (*leg, error) {
+	terms, g := l.terms, &leg{lane: l}
+	for it := l.writer.bulk.Front(); it != nil && !terms.FromHandler; it = it.Next() {
+		terms.FromHandler = it.FromHandler
+	}
+	var err error
+	if g.conn, err = l.writer.endpoint.Open(terms, l.quota, g); err != nil {
+		return nil, err
+	}
+	g.conn.Persist(l.successor.Until())
+	l.legs = append(l.legs, g)
+	return g, nil
+}
+
+// judgeCandidate is called once the candidate has been accepted.
+func (l *lane) judgeCandidate() {
+	if l.candidate.conn.Instance() != l.current.conn.Instance() && l.current.conn.Phase() == channel.Resuming {
+		l.moveOn()
+		return
+	}
+	// The instance lives and can be reached, so the channel that it has will do.
+	l.current.conn.RetryNow()
+	l.dropCandidate()
+}
+
+func (l *lane) dropCandidate() {
+	if g := l.candidate; g != nil {
+		l.candidate, l.candidateAt = nil, l.writer.endpoint.Now()+candidatePause
+		g.conn.End(channel.Closed, "the channel is not needed")
+	}
+}
+
+// moveOn writes nothing more on the current channel, which ends with its last answer.
+func (l *lane) moveOn() {
+	g := l.current
+	l.writer.abort(g.conn, l.writer.begun())
+	l.current, l.candidate = l.candidate, nil
+	g.conn.Recheck()
+}
+
+// left takes the mark of g's instance.
+func (l *lane) left(g *leg, h header) {
+	if h.status == statusExpected {
+		l.successor.expect(g.conn.Instance(), l.writer.endpoint.Now()+g.conn.Terms().ResumeWindow)
+	}
+	if g == l.current {
+		l.moveOn()
+	}
+}
+
+func (l *lane) failUnsent(cause error) { l.user.unsent(l.writer.takeAll(), cause) }
+
+// Close fails all that is outstanding with cause, and ends the channels.
 func (l *lane) Close(cause error) {
-	if l.conn != nil {
-		l.conn.End(channel.Closed, "the caller has closed")
-		l.user.lost(l.conn.Ending(), cause)
+	for _, g := range l.legs {
+		g.conn.End(channel.Closed, "the caller has closed")
+		g.settle(cause)
 	}
 	l.failUnsent(cause)
 }
 
-// Take implements endpoint.Owner. Answers are always admitted, since each was asked for.
-func (l *lane) Take(p []byte) int {
-	if _, err := l.parser.feed(p, l.user); err != nil {
-		l.conn.End(channel.Aborted, err.Error())
+func (l *lane) ended(g *leg) {
+	ending := g.conn.Ending()
+	cause := CauseOf(ending)
+	g.conn.Release()
+	l.legs = slices.DeleteFunc(l.legs, func(other *leg) bool { return other == g })
+	carry := g.settle(cause)
+	if g == l.candidate {
+		l.dropCandidate()
 	}
-	return len(p)
-}
-
-// Note implements endpoint.Owner.
-func (*lane) Note([]byte) {}
-
-// Changed implements endpoint.Owner.
-func (l *lane) Changed() {
-	switch _, noRoute := l.conn.Obstacle(); {
-	case l.conn.Phase() == channel.Ended:
-		l.ended()
-	case l.conn.Phase() == channel.Flowing:
-		l.user.flowing()
-	case noRoute && !l.user.inFlight():
-		// Nothing depends on this instance of the service, and a new channel gets
-		// a prompt answer where this one would wait out the resume window.
-		l.conn.End(channel.Closed, "the service has gone")
+	if g != l.current {
+		return
 	}
-	l.pump()
-}
-
-func (l *lane) ended() {
-	conn, ending := l.conn, l.conn.Ending()
-	conn.Release()
-	l.conn, l.parser = nil, parser{}
-	cause := errors.New(ending.Text)
-	if !l.user.lost(ending, cause) || !conn.Accepted() || ending.Code == channel.Expired {
+	if !carry || !g.conn.Accepted() || ending.Code == channel.Expired {
+		l.dropCandidate()
 		l.failUnsent(cause)
 	}
-	// A long record that was begun is not tried again: it may be the very cause.
-	if it := l.writer.bulk.Front(); it != nil && it.started {
+	l.current, l.candidate = l.candidate, nil
+	if it := l.writer.begun(); it != nil && ending.Code == channel.Closed {
+		it.rewind()
+	} else if it != nil {
+		// It is not tried again: it may be the very cause.
 		l.user.unsent([]*item{l.writer.bulk.PopFront()}, cause)
 	}
-}
-
-// Tick implements endpoint.Owner.
-func (l *lane) Tick(now time.Duration) bool {
-	busy := !l.writer.idle() || l.user.inFlight()
-	if busy || l.used {
-		l.used, l.usedAt = false, now
-	} else if now-l.usedAt >= idleTime {
-		l.conn.End(channel.Closed, "the channel was idle")
-	}
-	return busy
 }

@@ -25,6 +25,7 @@ type parser struct {
 	short, long partial
 	into        *partial // takes the next leftBytes
 	leftBytes   int
+	offset      uint64 // of the next byte in the stream
 }
 
 // feed returns how much of data it has used. A record that was not admitted
@@ -35,6 +36,7 @@ func (p *parser) feed(data []byte, c consumer) (int, error) {
 		if p.into == nil {
 			n := copy(p.head[p.headFilled:], data[used:])
 			used += n
+			p.offset += uint64(n)
 			if p.headFilled += n; p.headFilled < headerBytes {
 				return used, nil
 			}
@@ -50,6 +52,7 @@ func (p *parser) feed(data []byte, c consumer) (int, error) {
 		}
 		r.filled += n
 		used += n
+		p.offset += uint64(n)
 		if p.leftBytes -= n; p.leftBytes > 0 {
 			return used, nil
 		}

@@ -14,7 +14,7 @@ const (
 	// maxCopiedBytes bounds the messages that wait as copies, so that their
 	// senders need not. Past it, a sender waits.
 	maxCopiedBytes    = 1 << 20
-	copyOverheadBytes = 192
+	copyOverheadBytes = 256
 )
 
 // Op is a Send or a Flush that may have to wait.
@@ -23,26 +23,28 @@ type Op struct {
 	Done func()
 	// Err is a *Failure, or nil.
 	Err error
+	// Handled, of a Flush, counts the messages since the last verdict that are
+	// known to have been handled. They are the first ones.
+	Handled int
 
 	item   item
 	sender *Sender        // nil once done
 	copied *buffer.Buffer // set if nobody waits for this message
-	count  uint64         // of a flush: the messages that must be handled
-	covers uint64         // and the same in takenCount
+	covers uint64         // of a flush that is written: the takenCount that must be handled
 	next   *Op            // among the spare ones
 }
 
 // Sender sends one-way messages to one target, in order.
 type Sender struct {
 	lane
-	writtenCount, handledCount uint64 // on the present channel
-	copiedBytes                int
-	spare                      *Op
-	flushes                    []*Op // written, and not yet answered
+	ledger      *messageLedger // of the channel that is being written, or the last one
+	copiedBytes int
+	spare       *Op
+	flushes     []*Op // written, and not yet answered
 
-	// flushedCount of the takenCount messages that were ever written have been
-	// accounted for by a Flush.
-	takenCount, flushedCount uint64
+	// Of the takenCount messages that were ever written, the first flushedCount
+	// have been accounted for by a Flush. From there to knownCount they were handled.
+	takenCount, flushedCount, knownCount uint64
 	// loss is a loss of messages that no Flush has reported.
 	loss *Failure
 	// reportedAll says that a waiting flush covers all that the last channel lost.
@@ -51,50 +53,67 @@ type Sender struct {
 
 // NewSender returns a Sender whose channels draw on quota.
 func NewSender(e *endpoint.Endpoint, target ident.Target, quota *channel.Quota) *Sender {
-	s := &Sender{}
-	s.lane = lane{target: target, quota: quota, user: s, writer: writer{endpoint: e, ordered: true}}
+	s := &Sender{ledger: new(messageLedger)}
+	s.lane = newLane(e, target, quota, s)
+	s.terms.OneWay, s.writer.ordered = true, true
+	s.writer.full = func() bool { return s.ledger.full() }
 	return s
 }
 
-// Idle reports whether there is no work, no channel and no loss to report.
-func (s *Sender) Idle() bool { return s.lane.Idle() && s.loss == nil }
+// Idle reports whether there is no work, no channel and nothing for a Flush to report.
+func (s *Sender) Idle() bool { return s.lane.Idle() && !s.Unflushed() }
 
-// TrySend takes msg, or refuses it, if either can be done without waiting.
+// TrySend is TrySendRequest for a message with no metadata.
 func (s *Sender) TrySend(msg []byte) (done bool, err error) {
-	switch {
+	return s.TrySendRequest(&Request{Body: msg})
+}
+
+// TrySendRequest takes a message that has no Parts, or refuses it, if either can
+// be done without waiting.
+func (s *Sender) TrySendRequest(msg *Request) (done bool, err error) {
+	switch g := s.current; {
 	case s.loss != nil:
 		// The earlier outcome is text only: this message was not delivered.
 		return true, s.failure(ErrNotDelivered, fmt.Errorf("an earlier message was lost (%s): call Flush to take note of it", s.loss.Cause.Error()))
-	case s.conn != nil && s.writer.idle() && len(msg) <= WholeBytes && s.conn.Room() > 0:
+	case g != nil && g.ledger != nil && s.writer.idle() && len(msg.Body) <= WholeBytes && g.conn.Room() > 0 && !s.ledger.full():
 		s.used = true
-		s.writer.write(s.conn, header{typ: typeMessage, length: len(msg)}, msg)
-		s.writtenCount++
-		s.takenCount++
-	case s.copiedBytes+len(msg)+copyOverheadBytes <= maxCopiedBytes:
-		op := s.spare
-		if op == nil {
-			op = new(Op)
-		}
-		s.spare = op.next
-		op.copied = buffer.Copy(msg)
-		s.copiedBytes += len(msg) + copyOverheadBytes
-		s.start(op, typeMessage, op.copied.Bytes)
+		s.writer.writeMetadata(g.conn, msg.Metadata)
+		s.writer.write(g.conn, header{typ: typeMessage, length: len(msg.Body)}, msg.Body)
+		s.countWritten()
+	case s.copiedBytes+copyCost(msg) <= maxCopiedBytes:
+		s.submit(s.own(*msg, buffer.Copy(msg.Body)))
 	default:
 		return false, nil
 	}
 	return true, nil
 }
 
-// Send queues a message that TrySend did not take. msg is read until op is done.
-func (s *Sender) Send(op *Op, msg []byte) { s.start(op, typeMessage, msg) }
+func copyCost(msg *Request) int { return len(msg.Body) + len(msg.Metadata) + copyOverheadBytes }
+
+// own returns a message that nobody waits for, whose body is in copied.
+func (s *Sender) own(msg Request, copied *buffer.Buffer) *item {
+	op := s.spare
+	if op == nil {
+		op = new(Op)
+	}
+	s.spare, op.copied, msg.Body = op.next, copied, copied.Bytes
+	s.copiedBytes += copyCost(&msg)
+	return s.prepare(op, typeMessage, msg)
+}
+
+// Send is SendRequest for a message with no metadata.
+func (s *Sender) Send(op *Op, msg []byte) { s.SendRequest(op, &Request{Body: msg}) }
+
+// SendRequest queues a message that TrySendRequest did not take. Its body is read until op is done.
+func (s *Sender) SendRequest(op *Op, msg *Request) { s.submit(s.prepare(op, typeMessage, *msg)) }
 
 // Flush has op done when every message so far has been handled, or is lost.
 func (s *Sender) Flush(op *Op) {
-	if s.loss == nil && (!s.writer.idle() || s.inFlight()) {
-		s.start(op, typeSync, nil)
+	it := s.prepare(op, typeSync, Request{})
+	if s.loss == nil && (!s.writer.idle() || s.ledger.inFlight()) {
+		s.submit(it)
 		return
 	}
-	op.sender = s
 	s.report(op)
 	s.loss, s.flushedCount = nil, s.takenCount
 }
@@ -104,14 +123,27 @@ func (s *Sender) Unflushed() bool {
 	return s.loss != nil || !s.writer.idle() || s.flushedCount < s.takenCount
 }
 
-func (s *Sender) start(op *Op, typ recordType, body []byte) {
-	op.item = item{header: header{typ: typ}, body: body, owner: op}
-	op.sender, op.Err = s, nil
-	s.submit(&op.item)
+// InFlight returns how many messages are not known to have been handled.
+func (s *Sender) InFlight() int { return s.ledger.unhandled() }
+
+func (s *Sender) prepare(op *Op, typ recordType, request Request) *item {
+	op.item = item{header: header{typ: typ}, Request: request, owner: op}
+	op.sender, op.Err, op.Handled = s, nil, 0
+	return &op.item
+}
+
+func (s *Sender) countWritten() {
+	s.ledger.writtenCount++
+	s.takenCount++
+}
+
+// handledUpTo counts the messages that a flush can report as handled.
+func (s *Sender) handledUpTo(count uint64) int {
+	return int(max(min(s.knownCount, count), s.flushedCount) - s.flushedCount)
 }
 
 func (s *Sender) report(flush *Op) {
-	if s.loss == nil {
+	if flush.Handled = s.handledUpTo(s.takenCount); s.loss == nil {
 		flush.finish(nil)
 	} else {
 		flush.finish(s.loss)
@@ -125,79 +157,67 @@ func (op *Op) Cancel(cause error) {
 		return
 	}
 	if op.item.Listed() {
-		s.writer.withdraw(s.conn, &op.item)
+		s.writer.withdraw(s.conn(), &op.item)
 	}
 	if op.item.typ == typeMessage {
 		op.finish(s.failure(ErrNotDelivered, cause))
+		s.answerFirstFlushes()
 		return
 	}
 	s.flushes = slices.DeleteFunc(s.flushes, func(other *Op) bool { return other == op })
+	op.Handled = s.handledUpTo(s.takenCount)
 	op.finish(s.failure(ErrOutcomeUnknown, cause))
 }
 
 func (op *Op) written() {
 	s := op.sender
 	if op.item.typ == typeMessage {
-		s.writtenCount++
-		s.takenCount++
+		s.countWritten()
 		op.finish(nil)
 		return
 	}
-	op.count, op.covers = s.writtenCount, s.takenCount
+	op.covers = s.takenCount
 	s.flushes = append(s.flushes, op)
 	s.answerFlushes()
 }
 
 func (op *Op) finish(err error) {
-	s := op.sender
-	op.sender, op.item.body, op.Err = nil, nil, err
+	s, costBytes := op.sender, copyCost(&op.item.Request)
+	op.sender, op.item.Request, op.Err = nil, Request{}, err
 	if op.copied == nil {
 		op.Done()
 		return
 	}
-	s.copiedBytes -= len(op.copied.Bytes) + copyOverheadBytes
+	s.copiedBytes -= costBytes
 	op.copied.Release()
-	op.copied, op.next, s.spare = nil, s.spare, op
+	// A handover can bring back far more messages than usually wait.
+	if op.copied = nil; s.copiedBytes <= maxCopiedBytes {
+		op.next, s.spare = s.spare, op
+	}
 }
 
 func (s *Sender) answerFlushes() {
-	for len(s.flushes) > 0 && s.flushes[0].count <= s.handledCount {
-		s.flushedCount = s.flushes[0].covers
-		s.flushes[0].finish(nil)
+	for len(s.flushes) > 0 && s.flushes[0].covers <= s.takenCount-uint64(s.ledger.unhandled()) {
+		flush := s.flushes[0]
 		s.flushes = slices.Delete(s.flushes, 0, 1)
+		flush.Handled, s.flushedCount = s.handledUpTo(flush.covers), flush.covers
+		flush.finish(nil)
 	}
 }
 
-// InFlight returns how many messages are not known to have been handled.
-func (s *Sender) InFlight() int { return int(s.writtenCount - s.handledCount) }
-
-func (s *Sender) inFlight() bool { return s.handledCount < s.writtenCount }
-
-func (*Sender) flowing() {}
-
-func (s *Sender) admit(h header) ([]byte, bool, error) {
-	if h.typ != typeHandled || h.length != 0 || h.id < s.handledCount || h.id > s.writtenCount {
-		return nil, false, errUnexpected(h)
+// answerFirstFlushes answers those with no message left before them, which must
+// not wait for a channel: there may never be another.
+func (s *Sender) answerFirstFlushes() {
+	for queue := &s.writer.bulk; queue.Len() > 0 && queue.Front().typ == typeSync && !s.ledger.inFlight() && s.loss == nil; {
+		queue.PopFront().owner.written()
 	}
-	return nil, true, nil
 }
 
-func (s *Sender) complete(h header, _ []byte) {
-	s.handledCount = h.id
-	s.answerFlushes()
-}
-
-func (*Sender) abort(header) {}
-
-func (s *Sender) lost(_ channel.Ending, cause error) bool {
-	if s.inFlight() {
-		s.loss = &Failure{Target: s.target, Outcome: ErrOutcomeUnknown, Cause: cause}
+func (s *Sender) begin(g *leg) ledger {
+	if s.ledger = (&messageLedger{sender: s, leg: g}); g.features.handover {
+		g.conn.Retain()
 	}
-	begun := s.writer.bulk.Len() > 0 && s.writer.bulk.Front().started
-	carry := !s.inFlight() && !begun
-	s.reportedAll = len(s.flushes) > 0 && s.flushes[len(s.flushes)-1].count == s.writtenCount
-	s.writtenCount, s.handledCount = 0, 0
-	return carry
+	return s.ledger
 }
 
 // unsent sees the waiting records in order, so each flush learns of exactly the
@@ -232,7 +252,7 @@ func (s *Sender) unsent(items []*item, cause error) {
 // message since the last Flush, because the caller may send them all again.
 func (s *Sender) lossOfUnsent(cause error) *Failure {
 	if s.flushedCount < s.takenCount {
-		return &Failure{Target: s.target, Outcome: ErrOutcomeUnknown, Cause: cause}
+		return s.failure(ErrOutcomeUnknown, cause)
 	}
-	return &Failure{Target: s.target, Outcome: ErrNotDelivered, Cause: cause}
+	return s.failure(ErrNotDelivered, cause)
 }

@@ -2,73 +2,58 @@ package record
 
 import (
 	"fmt"
-	"time"
 
-	"github.com/seamgate/seamgate/internal/buffer"
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/list"
 )
 
-// What a service holds of records that are not finished. At a limit the channel
-// is no longer read, so its window closes and its sender waits.
-const (
-	maxServiceBytes = 512 << 20
-	maxCallBytes    = 128 << 20 // for each channel
-	maxMailboxBytes = 1 << 20   // for each channel; they run one at a time anyway
-	maxChannelJobs  = 1024
+// MaxDepth is how many handlers may wait for each other's calls, one behind the other.
+const MaxDepth = 32
 
-	jobOverheadBytes = 256
-	// maxBatchJobs bounds the messages that are handled without a look at the channel.
-	maxBatchJobs = 64
-)
-
-// Job is a call, or a run of one-way messages, for a handler.
-type Job struct {
-	list.Node[*Job]
-	// Body is valid until Finish.
-	Body []byte
-	// OneWay says that More leads to further messages, to be handled in turn.
-	OneWay bool
-	More   *Job
-	// Deadline is in the endpoint's time, or zero.
-	Deadline time.Duration
-	// Cancel, if set, is called when the caller no longer waits.
-	Cancel func()
-
-	callee    *callee
-	id        uint64
-	buffer    *buffer.Buffer
-	costBytes int
-	cancelled bool
-	reply     item
-}
-
-// Service takes the records for one handler.
+// Service takes the records for one handler. Calls of different depths must go
+// to different Services, or a handler's own calls could wait behind its callers.
 type Service struct {
 	endpoint *endpoint.Endpoint
 	wake     func()
 
-	ready     list.List[*Job]
-	stalled   list.List[*callee] // wait for heldBytes to fall, first come first served
-	spare     list.List[*Job]    // at most maxChannelJobs, for use again
-	heldBytes int
-	refusal   string // set once the service is closing
+	ready      list.List[*Job]
+	running    list.List[*Job]    // from Next to Finish
+	stalled    list.List[*callee] // wait for heldBytes to fall, first come first served
+	spare      list.List[*Job]    // at most maxChannelJobs, for use again
+	heldBytes  int
+	limitBytes int
+
+	leaving Leaving
+	doubt   error
 }
 
 // NewService returns a Service that calls wake whenever Next has a new job.
 func NewService(e *endpoint.Endpoint, wake func()) *Service {
-	return &Service{endpoint: e, wake: wake}
+	return &Service{endpoint: e, wake: wake, limitBytes: maxServiceBytes}
+}
+
+// NewNestedService is NewService for the calls that handlers make. It holds
+// less, since there can be one for each depth.
+func NewNestedService(e *endpoint.Endpoint, wake func()) *Service {
+	return &Service{endpoint: e, wake: wake, limitBytes: maxNestedBytes}
 }
 
 // Incoming returns the owner for a new channel to the service.
 func (s *Service) Incoming(terms channel.Terms) (endpoint.Acceptor, error) {
+	if s.leaving != staying {
+		return nil, endpoint.ErrLeaving
+	}
 	version := min(terms.RecordMax, maxVersion)
 	if version < max(terms.RecordMin, minVersion) {
 		return nil, fmt.Errorf("the caller speaks record versions %d-%d, the service %d-%d: upgrade the older library",
 			terms.RecordMin, terms.RecordMax, minVersion, maxVersion)
 	}
-	return &callee{service: s, version: version, calls: make(map[uint64]*Job), writer: writer{endpoint: s.endpoint}}, nil
+	return &callee{
+		service: s, version: version, features: featuresOf(version),
+		origin: Origin{Node: terms.Caller, Instance: terms.Opener, Depth: int(min(terms.Depth, MaxDepth))},
+		calls:  make(map[uint64]*Job), writer: writer{endpoint: s.endpoint},
+	}, nil
 }
 
 // Ready reports whether Next may have a job.
@@ -78,74 +63,63 @@ func (s *Service) Ready() bool { return s.ready.Len() > 0 }
 func (s *Service) Next() *Job {
 	for s.ready.Len() > 0 {
 		job := s.ready.PopFront()
-		switch {
+		switch c := job.callee; {
+		case job.OneWay && c.stopsMessages():
+			c.handled(job, 0)
+			continue
 		case job.OneWay:
-			job.callee.fillBatch(job)
-			return job
+			c.fillBatch(job)
 		case job.cancelled:
-			job.callee.answer(job, statusRefused, []byte("the call was cancelled before it ran"))
-		case s.refusal != "":
-			job.callee.answer(job, statusRefused, []byte(s.refusal))
-		default:
-			return job
+			c.refuse(job, "the call was cancelled before it ran")
+			continue
+		case c.backlog.full():
+			c.backlog.parked.PushBack(job)
+			continue
 		}
+		job.begun = true
+		s.running.PushBack(job)
+		return job
 	}
 	return nil
 }
 
-// Finish takes the handler's result. reply may be part of the job's Body, and
-// is read until it has been written to the channel.
-func (s *Service) Finish(job *Job, reply []byte, err error) {
+// Finish takes the handler's result, or says that a whole run of messages has been
+// handled. reply may be part of the job's Body, and is read until the Watcher hears Released.
+func (s *Service) Finish(job *Job, reply []byte, err *HandlerError) {
+	if job.OneWay {
+		s.FinishRun(job, maxBatchJobs)
+		return
+	}
+	s.running.Remove(job)
 	if err == nil && len(reply) > MaxMessageBytes {
-		err = fmt.Errorf("the handler's reply has %d bytes; the limit is %d", len(reply), MaxMessageBytes)
+		err = &HandlerError{Text: fmt.Sprintf("the handler's reply has %d bytes; the limit is %d", len(reply), MaxMessageBytes)}
 	}
-	switch {
-	case job.OneWay:
-		job.callee.handled(job)
-	case err != nil:
-		text := err.Error()
-		job.callee.answer(job, statusFailed, []byte(text[:min(len(text), WholeBytes)]))
-	default:
-		job.callee.answer(job, statusOK, reply)
+	c, h := job.callee, header{status: statusOK}
+	if err != nil {
+		h.status, reply = statusFailed, []byte(err.Text[:min(len(err.Text), WholeBytes)])
+		if c.features.codes {
+			h.value = uint64(err.Code)
+		}
 	}
+	c.answer(job, h, reply)
 }
 
-// Abandon is Finish for a handler that did not return. Nobody can say what it
+// FinishRun says that the first count messages of a run have been handled. It may
+// stop short only after Leave with Closed or HandingOver, if the run is
+// Resendable, or after Abandon.
+func (s *Service) FinishRun(job *Job, count int) {
+	s.running.Remove(job)
+	job.callee.handled(job, count)
+}
+
+// Abort is Finish for a handler that did not return. Nobody can say what it
 // did, so the channel ends, and what was on it has an unknown outcome.
-func (s *Service) Abandon(job *Job) {
+func (s *Service) Abort(job *Job) {
 	job.callee.conn.End(channel.Aborted, "a handler ended its goroutine")
 	s.Finish(job, nil, nil)
-}
-
-// Refuse makes the service turn away the calls that have not begun, and drop
-// the messages that have not arrived. Their senders hear of both.
-func (s *Service) Refuse(reason string) { s.refusal = reason }
-
-// Quiet reports whether conn, if it is a channel to a Service, has no job
-// left, and every answer has arrived.
-func Quiet(conn *endpoint.Conn) bool {
-	c, ok := conn.Owner().(*callee)
-	if !ok {
-		return true
-	}
-	c.reportHandled()
-	conn.Hurry()
-	conn.Transmit()
-	return c.jobs == 0 && conn.Delivered()
 }
 
 func (s *Service) push(job *Job) {
 	s.ready.PushBack(job)
 	s.wake()
-}
-
-func (s *Service) release(bytes int) {
-	s.heldBytes -= bytes
-	s.callNextStalled()
-}
-
-func (s *Service) callNextStalled() {
-	if c := s.stalled.Front(); c != nil {
-		c.conn.Recheck()
-	}
 }

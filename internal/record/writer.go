@@ -1,34 +1,9 @@
 package record
 
 import (
-	"time"
-
 	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/list"
 )
-
-// item is a record that waits to be written.
-type item struct {
-	list.Node[*item]
-	header
-	body     []byte
-	deadline time.Duration // in the endpoint's time; zero for none
-	owner    itemOwner
-
-	started      bool
-	writtenBytes int
-	// endOffset is the stream offset behind the last byte written of the record.
-	endOffset uint64
-}
-
-// lent reports whether the channel reads the body where it lies, until that is
-// acknowledged. Not so a one-way message, whose sender does not wait that long.
-func (it *item) lent() bool { return it.length >= minLentBytes && it.typ != typeMessage }
-
-type itemOwner interface {
-	// written says that the channel has the whole record.
-	written()
-}
 
 // writer puts records on a channel as room appears. They wait here, where they
 // can still be withdrawn, and not in the channel, where they cannot.
@@ -36,6 +11,10 @@ type writer struct {
 	endpoint *endpoint.Endpoint
 	// ordered keeps short records from passing long ones.
 	ordered bool
+	// features are those of the channel that is being written.
+	features features
+	// full, if set, says that no further record may begin, though there is room.
+	full func() bool
 
 	quick, bulk list.List[*item]
 	quickBytes  int // written since bulk last had its turn
@@ -53,7 +32,7 @@ func (w *writer) queueOf(it *item) *list.List[*item] {
 }
 
 func (w *writer) push(it *item) {
-	it.length, it.started, it.writtenBytes = len(it.body), false, 0
+	it.rewind()
 	w.queueOf(it).PushBack(it)
 }
 
@@ -68,8 +47,54 @@ func (w *writer) pop() *item {
 // withdraw takes back a record that has not been written whole.
 func (w *writer) withdraw(conn *endpoint.Conn, it *item) {
 	w.queueOf(it).Remove(it)
-	if it.started {
+	w.abort(conn, it)
+}
+
+// begun returns the long record that is partly written, or nil.
+func (w *writer) begun() *item {
+	if it := w.bulk.Front(); it != nil && it.started {
+		return it
+	}
+	return nil
+}
+
+// abort takes back from conn what it has of a record, which can then go elsewhere.
+func (w *writer) abort(conn *endpoint.Conn, it *item) {
+	if it != nil && it.started {
 		w.write(conn, header{typ: typeAbort}, nil)
+		it.reclaim(conn)
+		it.rewind()
+	}
+}
+
+// takeAll empties the queues.
+func (w *writer) takeAll() []*item {
+	items := make([]*item, 0, w.quick.Len()+w.bulk.Len())
+	for !w.idle() {
+		items = append(items, w.pop())
+	}
+	return items
+}
+
+// pushFirst puts records ahead of those that wait. A long one that is begun keeps its place.
+func (w *writer) pushFirst(items []*item) {
+	begun := w.begun()
+	if begun != nil {
+		w.bulk.Remove(begun)
+	}
+	waiting := w.takeAll()
+	if begun != nil {
+		w.bulk.PushBack(begun)
+	}
+	for _, it := range append(items, waiting...) {
+		w.push(it)
+	}
+}
+
+// writeMetadata goes directly before the header of a call or message. An old service does not get it.
+func (w *writer) writeMetadata(conn *endpoint.Conn, metadata []byte) {
+	if len(metadata) > 0 && w.features.metadata {
+		w.write(conn, header{typ: typeMetadata, length: len(metadata)}, metadata)
 	}
 }
 
@@ -77,8 +102,8 @@ func (w *writer) write(conn *endpoint.Conn, h header, body []byte) {
 	conn.Write(h.encode(&w.scratch), body)
 }
 
-// pump writes while there is room. The last write may exceed it by WholeBytes,
-// so that any record gets through any window.
+// pump writes while there is room. The last write may exceed it by WholeBytes and
+// metadata, so that any record gets through any window.
 func (w *writer) pump(conn *endpoint.Conn) {
 	for !w.idle() {
 		room := conn.Room()
@@ -91,6 +116,9 @@ func (w *writer) pump(conn *endpoint.Conn) {
 			queue, w.quickBytes = &w.bulk, 0
 		}
 		it := queue.Front()
+		if !it.started && w.full != nil && w.full() {
+			return
+		}
 		if queue == &w.quick {
 			w.quickBytes += headerBytes + it.length
 		}
@@ -106,21 +134,31 @@ func (w *writer) pump(conn *endpoint.Conn) {
 func (w *writer) advance(conn *endpoint.Conn, it *item, roomBytes int) bool {
 	if !it.started {
 		w.stamp(it)
+		it.startOffset = conn.WrittenBytes()
+		w.writeMetadata(conn, it.Metadata)
 		if !it.long() {
-			w.write(conn, it.header, it.body)
+			w.writeBody(conn, it.header, it)
 			return true
 		}
 		w.write(conn, it.header, nil)
 	}
 	n := min(it.length-it.writtenBytes, max(min(roomBytes, maxPieceBytes), WholeBytes)-headerBytes)
-	h, piece := header{typ: typePiece, length: n}, it.body[it.writtenBytes:][:n]
-	if it.writtenBytes += n; it.lent() {
-		conn.Lend(h.encode(&w.scratch), piece)
-	} else {
-		w.write(conn, h, piece)
-	}
+	w.writeBody(conn, header{typ: typePiece, length: n}, it)
 	it.endOffset = conn.WrittenBytes()
 	return it.writtenBytes == it.length
+}
+
+// writeBody writes h, and as much of the item's body as h declares.
+func (w *writer) writeBody(conn *endpoint.Conn, h header, it *item) {
+	head := h.encode(&w.scratch)
+	for left := h.length; left > 0 || head != nil; head = nil {
+		part := it.next(left)
+		if left -= len(part); it.lent() && len(part) >= minLentPartBytes {
+			conn.Lend(head, part)
+		} else {
+			conn.Write(head, part)
+		}
+	}
 }
 
 // stamp numbers a call only now, so that ids rise along the stream.
@@ -130,7 +168,7 @@ func (w *writer) stamp(it *item) {
 		w.lastID++
 		it.id = w.lastID
 	}
-	if it.deadline != 0 {
-		it.timeout = max(it.deadline-w.endpoint.Now(), 1)
+	if it.Deadline != 0 {
+		it.timeout = max(it.Deadline-w.endpoint.Now(), 1)
 	}
 }
