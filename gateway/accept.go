@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -16,9 +17,14 @@ import (
 	"github.com/seamgate/seamgate/gateway/internal/sockets"
 	"github.com/seamgate/seamgate/internal/control"
 	"github.com/seamgate/seamgate/internal/link"
+	"github.com/seamgate/seamgate/internal/sleep"
 	"github.com/seamgate/seamgate/membership"
 	"github.com/seamgate/seamgate/negotiate"
 )
+
+// lockLagTime is about how long a dying process's lock may outlast its socket.
+// One that lasts longer is found free at a later tick.
+const lockLagTime = 10 * time.Millisecond
 
 // serveLinkSocket tells the fetching of a ticket from a link, since they share one socket.
 func (g *Gateway) serveLinkSocket(h accept.Handshake, conn *net.UnixConn) {
@@ -102,5 +108,9 @@ func (g *Gateway) serveClient(raw carrier.Link, result negotiate.Result, pid int
 	raw.Lease.End()
 	if names := client.Detach(); len(names) > 0 && !errors.Is(cause, peers.ErrStopping) {
 		g.log.Info("services have detached", zap.Strings("services", names), zap.Error(cause))
+	}
+	// The resumes that follow are held while the client's lock stands.
+	if sleep.For(g.life, lockLagTime) {
+		g.relay.Retry()
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/seamgate/seamgate/gateway/internal/carrier"
 	"github.com/seamgate/seamgate/gateway/internal/forward"
 	"github.com/seamgate/seamgate/gateway/internal/httpapi"
+	"github.com/seamgate/seamgate/gateway/internal/lockfile"
 	"github.com/seamgate/seamgate/gateway/internal/memory"
 	"github.com/seamgate/seamgate/gateway/internal/mesh"
 	"github.com/seamgate/seamgate/gateway/internal/peers"
@@ -40,6 +41,7 @@ type Gateway struct {
 	started time.Time
 
 	sockets  *sockets.Set
+	locks    *lockfile.File
 	acceptor *accept.Acceptor
 	carriers *carrier.Set
 	queues   link.Budget
@@ -124,12 +126,15 @@ func (g *Gateway) serve(self peers.Self, in *takeover.Inheritance) (err error) {
 	keepRC := g.openRC(&self)
 	g.relay = relay.New(g.router.Route, g.uptime, g.memory.MaxPaths)
 	g.registry = registry.New(g.cfg.Name, g.relay, g.uptime, g.log)
+	g.locks = lockfile.Open(g.cfg.Dir, g.cfg.SocketMode, g.log)
+	g.registry.UseLocks(g.locks, registry.NewHost(self.Address, g.locks.KernelBoot()))
 	g.mesh = mesh.New(g.life, mesh.Config{
 		Self: self, LocalWire: g.cfg.LocalWire, Carriers: g.carriers, Relay: g.relay, Queues: &g.queues, Now: g.uptime, Go: g.work.Go, Log: g.log,
 	})
 	g.router.Services, g.router.Nodes = g.registry, g.mesh
 	if err := g.join(in.Members); err != nil {
 		g.carriers.RC.Close()
+		g.locks.Close()
 		return err
 	}
 	g.registry.AttachForwarder(g.forwarder.Endpoint(), exposedNames(g.cfg.Expose))
@@ -142,10 +147,8 @@ func (g *Gateway) serve(self peers.Self, in *takeover.Inheritance) (err error) {
 	})
 	g.work.Go(keepRC)
 	g.work.Go(g.logDenials)
-	g.every(peers.TickInterval, func() {
-		g.registry.Tick()
-		g.mesh.Tick()
-	})
+	g.every(peers.TickInterval, g.mesh.Tick)
+	g.every(peers.TickInterval, g.registry.Tick) // apart, since it reads a file
 	if interval := g.cfg.Heartbeat; interval > 0 {
 		g.every(interval, func() { g.mesh.Beat(interval) })
 	}
@@ -174,6 +177,7 @@ func (g *Gateway) Close() error {
 		g.cluster.Leave()
 		err = errors.Join(err, g.admin.Close(), g.sockets.Remove())
 		g.work.Wait()
+		g.locks.Close()
 		g.log.Info("gateway has stopped")
 		close(g.done)
 	})

@@ -107,6 +107,7 @@ func (g *Gateway) incumbent(parent *os.File) takeover.Incumbent {
 func (g *Gateway) retire() {
 	g.admin.Shutdown()
 	g.work.Wait()
+	g.locks.Close()
 	successor := g.Successor()
 	g.log.Info("gateway has been taken over", zap.Int("by_pid", successor.PID), zap.Error(successor.Err))
 	close(g.done)

@@ -140,6 +140,9 @@ func (f *Forwarder) restoreSocket(record *handover.Socket, r *route) error {
 	if record.TimeLeft > 0 {
 		s.deadline = f.endpoint.Now() + record.TimeLeft
 	}
+	if record.Channel.Opener {
+		record.Channel.Terms.Opener = f.endpoint.Instance() // release 0.1.0 drops it
+	}
 	conn, err := f.endpoint.Restore(&record.Channel, r.quota, s)
 	if err != nil {
 		return err

@@ -39,7 +39,8 @@ func (s *socket) sendLastInput() {
 func (s *socket) ended() {
 	ending := s.conn.Ending()
 	orderly := ending.Code == channel.Finished || ending.Code == channel.Closed
-	if s.state == carrying && orderly && s.conn.ReadClosed() {
+	// A stream that has arrived whole is not taken from a slow reader because its sender has gone.
+	if s.state == carrying && (orderly || ending.Gone) && s.conn.ReadClosed() {
 		s.state, s.paused = finishing, false
 		s.finish()
 		return

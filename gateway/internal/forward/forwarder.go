@@ -118,7 +118,7 @@ func (f *Forwarder) incoming(terms channel.Terms) (endpoint.Acceptor, *channel.Q
 	case terms.Kind != channel.Stream:
 		return nil, nil, fmt.Errorf("%s on node %s is a plain socket and takes no calls: use Dial or --forward", service, f.cfg.Node)
 	}
-	if err := f.admit(r); err != nil {
+	if err := f.admit(r, terms.FromHandler && terms.Caller == f.cfg.Node); err != nil {
 		f.report(r, err)
 		return nil, nil, err
 	}

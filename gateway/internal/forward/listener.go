@@ -95,7 +95,7 @@ func (l *listener) acceptWaiting() (accepted []int, err error) {
 // carry opens a channel for a socket, which has its options from the listener.
 func (l *listener) carry(fd int) error {
 	f, r := l.forwarder, l.route
-	if err := f.admit(r); err != nil {
+	if err := f.admit(r, false); err != nil {
 		return err
 	}
 	s := &socket{forwarder: f, route: r, fd: fd, state: carrying}

@@ -63,9 +63,10 @@ func (f *Forwarder) quota(key string) *channel.Quota {
 	return q
 }
 
-// admit returns an error if r can take no further connection.
-func (f *Forwarder) admit(r *route) error {
-	if f.draining {
+// admit returns an error if r can take no further connection. A drain lets
+// through what a handler on this node needs.
+func (f *Forwarder) admit(r *route, fromHandler bool) error {
+	if f.draining && !fromHandler {
 		return fmt.Errorf("node %s is draining and takes no new connections", f.cfg.Node)
 	}
 	for q := r.quota; q != nil; q = q.Parent {

@@ -10,6 +10,7 @@ import (
 	"github.com/seamgate/seamgate/gateway/internal/carrier"
 	"github.com/seamgate/seamgate/gateway/internal/peers"
 	"github.com/seamgate/seamgate/gateway/internal/relay"
+	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/link"
 	"github.com/seamgate/seamgate/membership"
 	"github.com/seamgate/seamgate/negotiate"
@@ -73,7 +74,11 @@ func (m *Mesh) Route(node string) relay.Route {
 	if l != nil {
 		return relay.Route{To: l.port}
 	}
-	return relay.Route{Wait: route.Wait, Reason: route.Reason}
+	noWay := relay.Route{Wait: route.Wait, Reason: route.Reason}
+	if route.NoNode {
+		noWay.Cause = channel.NoNode
+	}
+	return noWay
 }
 
 // linkTo returns the link to a node, or nil and why. It may run under the relay's lock.

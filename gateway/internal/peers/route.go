@@ -25,6 +25,8 @@ type Route struct {
 	Reason string
 	// Wait says that a way may soon appear.
 	Wait bool
+	// NoNode says that the cluster has no such node, or has had none for long.
+	NoNode bool
 }
 
 // Route returns the link to a node, and has one made if there is none. The only
@@ -47,7 +49,7 @@ func (t *Table) Route(now time.Duration, node string) Route {
 	case b.state == membership.Alive && b.gossiped && t.self.transportMismatch(&b.Member) != "":
 		return Route{Reason: t.self.transportMismatch(&b.Member)}
 	case b.state != membership.Alive && now-b.goneAt > t.self.ResumeWindow:
-		return Route{Reason: fmt.Sprintf("node %s is %s, for longer than the resume window: start it again", node, b.state)}
+		return Route{NoNode: true, Reason: fmt.Sprintf("node %s is %s, for longer than the resume window: start it again", node, b.state)}
 	}
 	if now >= p.waitingUntil {
 		p.waiting = fmt.Sprintf("no link from node %s to node %s, which is %s (%s)", t.self.Node, node, b.state, t.reasons(p, ""))
@@ -64,6 +66,7 @@ func (t *Table) routeToUnknown(node string) Route {
 	}
 	return Route{
 		Wait:   t.now < startTime,
+		NoNode: true,
 		Reason: fmt.Sprintf("node %s knows no node %s: check the name against `seamgate status`, and --join", t.self.Node, node),
 	}
 }

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 
-	"go.uber.org/zap"
-
 	"github.com/seamgate/seamgate/compat"
 	"github.com/seamgate/seamgate/gateway/internal/relay"
+	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/control"
 	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/link"
+	"github.com/seamgate/seamgate/internal/presence"
 	"github.com/seamgate/seamgate/negotiate"
 )
 
@@ -25,12 +25,18 @@ type Client struct {
 	version  compat.Version
 	pid      int
 	queries  queries
+	// lockedIn is the lock file in which it had its lock when it attached, or zero.
+	lockedIn ident.ID
+	// withdrawn holds the names that it has served with no lock and given up, until
+	// it has no channel left to them. The registry's lock guards it.
+	withdrawn map[string]struct{}
 }
 
 // Attach adds a client. The caller has it handle the link, and calls Detach
 // when that has ended. pid is zero if the kernel cannot name the process here.
 func (r *Registry) Attach(l *link.Link, result negotiate.Result, pid int) *Client {
 	c := &Client{registry: r, link: l, port: r.relay.Add(l, ""), peer: result.Peer, version: result.Version, pid: pid}
+	c.lockedIn, c.withdrawn = r.lockFileOf(c.Instance()), make(map[string]struct{})
 	r.update(func() {
 		if old := r.endpoints[c.Instance()]; old != nil {
 			if err := old.Supersede(); err != nil {
@@ -48,7 +54,11 @@ func (r *Registry) Attach(l *link.Link, result negotiate.Result, pid int) *Clien
 func (c *Client) Detach() (names []string) {
 	r := c.registry
 	r.update(func() { names = r.removeLocked(c) })
-	c.port.Close("the far endpoint has detached from node " + r.node)
+	if r.judge(c.Instance(), channel.Proof{File: c.lockedIn}) == presence.Gone {
+		c.port.CloseGone(r.goneText())
+	} else {
+		c.port.Close("the far endpoint has detached from node " + r.node)
+	}
 	return names
 }
 
@@ -79,11 +89,16 @@ func (c *Client) Supersede() error {
 func (c *Client) Frame(f *compat.Frame) {
 	switch {
 	case f.Path != 0:
+		if f.Kind == compat.Open || f.Kind == compat.Resume || f.Kind == compat.Accept {
+			f.Payload = c.registry.host.bind(f.Kind, f.Payload)
+		}
 		c.port.Frame(f)
 	case f.Kind == compat.Offer || f.Kind == compat.Withdraw:
 		c.changeService(f)
 	case f.Kind == compat.Report:
-		c.queries.take(f)
+		if report := c.queries.take(f); report != nil {
+			c.forgetFinished(report)
+		}
 	case f.Kind == compat.Introduce:
 		if i, err := control.ParseIntroduction(f.Payload); err == nil {
 			c.registry.introduce(c, i.Peer)
@@ -96,27 +111,3 @@ func (c *Client) Repay() { c.port.Repay() }
 
 // EndBatch implements link.Handler.
 func (c *Client) EndBatch() { c.port.EndBatch() }
-
-func (c *Client) changeService(f *compat.Frame) {
-	offer, err := control.ParseService(f.Payload)
-	if err != nil {
-		c.link.Close(err)
-		return
-	}
-	r, name, granted := c.registry, offer.Name, false
-	r.update(func() {
-		switch {
-		case r.clients[c.Instance()] != c:
-		case f.Kind == compat.Withdraw:
-			r.withdrawLocked(c, name)
-		default:
-			refusal := r.offerLocked(c, name)
-			// Under the lock, so that the answer comes before the first channel.
-			c.link.Send(control.ServiceFrame(compat.Offered, name, refusal))
-			granted = refusal == ""
-		}
-	})
-	if granted {
-		r.log.Info("service has attached", zap.String("service", name), zap.Int("pid", c.pid), zap.Uint16("wire", uint16(c.version)))
-	}
-}

@@ -42,7 +42,8 @@ func (r *Registry) Clients() []ClientInfo {
 func (r *Registry) clientsLocked() []ClientInfo {
 	names := make(map[Endpoint][]string)
 	for _, name := range slices.Sorted(maps.Keys(r.holders)) {
-		names[r.holders[name]] = append(names[r.holders[name]], name)
+		e := r.holders[name].Endpoint
+		names[e] = append(names[e], name)
 	}
 	var all []ClientInfo
 	for _, c := range r.clients {

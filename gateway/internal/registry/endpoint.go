@@ -36,19 +36,25 @@ type forwarder struct {
 }
 
 // AttachForwarder joins the gateway's own endpoint to the relay, serving names.
+// It comes before any client.
 func (r *Registry) AttachForwarder(e *endpoint.Endpoint, names []string) {
+	for _, name := range names {
+		r.locks.ClearExpected(name)
+	}
 	pipe := new(link.Local)
 	f := &forwarder{endpoint: e, port: r.relay.Add(pipe.ToEndpoint(), "")}
 	pipe.Relay = f.port
 	e.Lock()
 	// Its channels ask for their paths at Unlock, when the routes to it stand.
 	defer e.Unlock()
+	e.SetProof(r.forwarderProof())
 	pipe.Endpoint = e.Attach(pipe.ToRelay())
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.endpoints[f.Instance()] = f
+	r.endpoints[f.Instance()], r.hasForwarder = f, true
 	for _, name := range names {
-		r.offerLocked(f, name)
+		// The operator's settings come before any claim in the lock file.
+		r.holders[name] = holder{Endpoint: f}
 	}
 }
 

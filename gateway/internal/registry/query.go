@@ -55,11 +55,15 @@ func (c *Client) ask(maxRows int) *query {
 	return q.open
 }
 
-func (q *queries) take(f *compat.Frame) {
+// take returns the report that f completes, or nil.
+func (q *queries) take(f *compat.Frame) *control.Report {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.open != nil && f.Offset == q.number && q.open.report.Add(f) {
-		close(q.open.answered)
-		q.open = nil
+	open := q.open
+	if open == nil || f.Offset != q.number || !open.report.Add(f) {
+		return nil
 	}
+	close(open.answered)
+	q.open = nil
+	return &open.report
 }

@@ -70,7 +70,7 @@ func TestANameStaysWithItsFirstHolderUntilThatGivesItUp(t *testing.T) {
 	if f.route("web", ident.ID{}).To != first.Port() {
 		t.Error("another client took or withdrew the name")
 	}
-	if refusal := f.offerLocked(second, "web"); !strings.Contains(refusal, "taken by another client (process 42)") {
+	if refusal := f.refuseLocked(second, control.Service{Name: "web"}).Refusal; !strings.Contains(refusal, "taken by another client (process 42)") {
 		t.Errorf("the refusal is %q", refusal)
 	}
 	first.Frame(control.ServiceFrame(compat.Withdraw, "web", ""))

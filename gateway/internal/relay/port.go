@@ -47,16 +47,26 @@ func (p *Port) Paths() int {
 }
 
 // Close detaches every path that crosses the link, and gives text as the cause.
-func (p *Port) Close(text string) {
+func (p *Port) Close(text string) { p.close(text, false) }
+
+// CloseGone is Close for an endpoint that certainly exists no more: its channels
+// end too. A request that it never answered is only detached, since another
+// endpoint may take it.
+func (p *Port) CloseGone(text string) { p.close(text, true) }
+
+func (p *Port) close(text string, gone bool) {
 	var b batch
 	r := p.relay
-	notice := channel.DetachFrame(0, channel.Broken, text)
+	detach, end := channel.DetachFrame(0, channel.Broken, text), channel.GoneFrame(0, text)
 	r.mu.Lock()
 	p.closed = true
 	// In order, so that the oldest channels resume first and a simulation is repeatable.
 	for _, path := range slices.Sorted(maps.Keys(p.hops)) {
 		if h := p.hops[path]; h != nil {
-			f := *notice
+			f := *detach
+			if gone && !h.unanswered {
+				f = *end
+			}
 			r.end(h, &f, &b)
 		}
 	}
@@ -71,6 +81,9 @@ func (p *Port) Frame(f *compat.Frame) {
 		p.relay.open(p, f)
 	case compat.Detach, compat.End:
 		p.end(f)
+	case compat.Accept:
+		p.noteAnswer(f.Path)
+		p.pass(f)
 	default:
 		p.pass(f)
 	}
@@ -136,6 +149,14 @@ func (p *Port) end(f *compat.Frame) {
 	p.out.Drop(f.Path)
 	if h := p.hops[f.Path]; h != nil {
 		r.end(h, f, &p.batch)
+	}
+}
+
+func (p *Port) noteAnswer(path uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if h := p.hops[path]; h != nil {
+		h.unanswered = false
 	}
 }
 

@@ -1,8 +1,6 @@
 package relay
 
 import (
-	"bytes"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,23 +10,6 @@ import (
 	"github.com/seamgate/seamgate/internal/link"
 	"github.com/seamgate/seamgate/internal/list"
 )
-
-// parkTime is how long a request waits for a route before its opener is told
-// why there is none, and asks again.
-const parkTime = time.Second
-
-// Route is a Router's answer.
-type Route struct {
-	// To is the link to send the request on. If it is nil, Reason says why.
-	To     *Port
-	Reason string
-	// Wait says that a route may soon appear, so the request is parked: kept, and
-	// routed again at each Retry.
-	Wait bool
-}
-
-// Router chooses the next link for an Open or a Resume that came in on from.
-type Router func(from *Port, terms *channel.Terms) Route
 
 // Relay is the table of paths.
 type Relay struct {
@@ -67,15 +48,9 @@ type hop struct {
 	// One of these two is set. They change under both the relay's lock and the port's.
 	other   *hop
 	request *request
-}
-
-// request is an Open or a Resume that has no route yet.
-type request struct {
-	list.Node[*request]
-	from  *hop
-	frame compat.Frame
-	terms channel.Terms
-	since time.Duration
+	// unanswered marks the side that a request left on, until its Accept. Only
+	// that side's reader touches it once the hop is set.
+	unanswered bool
 }
 
 // New returns a relay that holds at most maxPaths paths.
@@ -104,68 +79,6 @@ func (r *Relay) Retry() {
 	}
 	r.mu.Unlock()
 	b.flush()
-}
-
-func (r *Relay) open(p *Port, f *compat.Frame) {
-	terms, err := channel.ParseTerms(f.Payload)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if p.closed || p.hops[f.Path] != nil {
-		return
-	}
-	if err == nil && r.stats.Paths >= r.maxPaths {
-		r.stats.Refusals++
-		err = fmt.Errorf("a gateway is at its limit of %d channels: close some, or raise its --memory", r.maxPaths)
-	}
-	if err != nil {
-		p.batch.send(p, channel.DetachFrame(f.Path, channel.NoRoute, err.Error()))
-		return
-	}
-	req := &request{frame: *f, terms: terms, since: r.now()}
-	req.frame.Payload = bytes.Clone(f.Payload)
-	req.from = &hop{port: p, path: f.Path, request: req}
-	p.set(req.from)
-	r.parked.PushBack(req)
-	r.stats.Paths++
-	if f.Kind == compat.Resume {
-		r.stats.Resumes++
-		r.stats.Resuming++
-	}
-	r.route(req, &p.batch)
-}
-
-func (r *Relay) route(req *request, b *batch) {
-	from := req.from
-	route := r.router(from.port, &req.terms)
-	if route.To != nil && route.To.closed {
-		route = Route{Wait: true, Reason: "the next link has just ended"}
-	}
-	switch {
-	case route.To != nil:
-		r.unpark(req)
-		to := &hop{port: route.To, path: route.To.out.NewPath(), other: from}
-		to.port.set(to)
-		from.port.mu.Lock()
-		from.other, from.request = to, nil
-		from.port.mu.Unlock()
-		req.frame.Path = to.path
-		if b.send(to.port, &req.frame) == link.Overfull {
-			r.shed(to.port, b)
-		}
-	case !route.Wait:
-		r.remove(from)
-		b.send(from.port, channel.DetachFrame(from.path, channel.NoRoute, route.Reason))
-	case r.now()-req.since >= parkTime:
-		r.remove(from)
-		b.send(from.port, channel.DetachFrame(from.path, channel.Broken, route.Reason))
-	}
-}
-
-func (r *Relay) unpark(req *request) {
-	r.parked.Remove(req)
-	if req.frame.Kind == compat.Resume {
-		r.stats.Resuming--
-	}
 }
 
 // remove forgets a path, given either side.

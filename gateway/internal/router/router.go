@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"fmt"
 	"sync/atomic"
 
@@ -49,7 +50,10 @@ func New(node string, access Access) *Router {
 func (r *Router) Route(from *relay.Port, terms *channel.Terms) relay.Route {
 	// The node is the one that the link's handshake named, never the origin that a request claims.
 	route := r.route(from.Node(), terms)
-	if route.To == nil && !route.Wait {
+	switch {
+	case route.To != nil && route.To.Node() == "":
+		route.Caller = cmp.Or(from.Node(), r.node)
+	case route.To == nil && !route.Wait && !route.Gone && !terms.Inquiry:
 		r.refusals.Add(1)
 	}
 	return route
@@ -58,10 +62,12 @@ func (r *Router) Route(from *relay.Port, terms *channel.Terms) relay.Route {
 func (r *Router) route(from string, terms *channel.Terms) relay.Route {
 	service, node := terms.Target.Service, terms.Target.Node
 	local := node == "" || node == r.node
+	// A handler that is running here may need more channels before it can finish.
+	finishing := from == "" && terms.FromHandler
 	switch {
 	case r.stopping.Load():
 		return relay.Route{Wait: true, Reason: fmt.Sprintf("the gateway of node %s is stopping", r.node)}
-	case r.draining.Load() && terms.Instance.IsZero():
+	case r.draining.Load() && terms.Instance.IsZero() && !finishing:
 		return relay.Route{Reason: fmt.Sprintf("node %s is draining and takes no new channels", r.node)}
 	case local && !r.access.Load().allows(from, service):
 		return r.deny(from, service)
