@@ -3,8 +3,6 @@ package presence
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/seamgate/seamgate/internal/ident"
@@ -27,23 +25,24 @@ const (
 // the one with the highest epoch gets new work.
 //
 // Each Claim opens the file for itself, so two in one process are rivals like
-// any others. It is safe for concurrent use.
+// any others. One goroutine at a time may use it.
 type Claim struct {
-	file  *File
+	dir   string
 	name  string
+	file  *File
 	busy  int64 // the offset of the busy byte
-	epoch int64
-	// earlier are the locks in files that have been wiped, the newest last. A
+	epoch int64 // zero after Drop
+	// earlier holds the locks in files that have been wiped, the newest last. A
 	// standby that knew such a file still looks there.
-	earlier []*Claim
+	earlier []*File
 }
 
 func take(dir, name string, mode Mode) (*Claim, error) {
-	f, err := join(dir)
+	f, err := open(dir)
 	if err != nil {
-		return nil, err
+		return nil, unusable(dir, err)
 	}
-	c := &Claim{file: f, name: name, busy: nameOffset(name)}
+	c := &Claim{dir: dir, name: name, file: f, busy: nameOffset(name)}
 	if err := c.take(mode); err != nil {
 		c.Release()
 		return nil, err
@@ -51,22 +50,37 @@ func take(dir, name string, mode Mode) (*Claim, error) {
 	return c, nil
 }
 
-// Renew returns c if the directory still has its file. Otherwise it claims the
-// name in the new file, as Take does, and the result stands for both claims.
-func (c *Claim) Renew(mode Mode) (*Claim, error) {
+// Renew locks the name again if the directory has another file now, and reports
+// whether it did. It fails with ErrHeld if the name has gone to another in either
+// file. After Drop it locks only the busy byte. On failure the claim is as it was.
+func (c *Claim) Renew() (bool, error) {
 	if c.file.current() {
-		return c, nil
+		return false, nil
 	}
-	next, err := take(filepath.Dir(c.file.file.Name()), c.name, mode)
+	// Epochs of two files do not compare, so the old file's ranking is applied first.
+	if c.Superseded() {
+		return false, ErrHeld
+	}
+	f, err := open(c.dir)
 	if err != nil {
-		return nil, err
+		return false, unusable(c.dir, err)
 	}
-	next.earlier = append(slices.Clone(c.earlier), &Claim{file: c.file, name: c.name, busy: c.busy, epoch: c.epoch})
-	if len(next.earlier) >= maxFiles {
-		next.earlier[0].Release()
+	next := Claim{dir: c.dir, name: c.name, file: f, busy: c.busy}
+	if c.epoch == 0 {
+		err = f.lock(shared, c.busy)
+	} else {
+		err = next.take(Plain)
+	}
+	if err != nil {
+		next.Release()
+		return false, err
+	}
+	if next.earlier = append(c.earlier, c.file); len(next.earlier) >= maxFiles {
+		_ = next.earlier[0].Close()
 		next.earlier = next.earlier[1:]
 	}
-	return next, nil
+	*c = next
+	return true, nil
 }
 
 // ErrEpochsSpent says that Replace found the last epoch taken.
@@ -125,43 +139,39 @@ func (c *Claim) Supersedes() bool {
 	return held != 0
 }
 
-// Superseded reports whether there is a claim with a higher epoch. It does not wait.
+// Superseded reports whether there is a claim with a higher epoch; never after
+// Drop. It does not wait.
 func (c *Claim) Superseded() bool {
+	if c.epoch == 0 {
+		return false
+	}
 	held, _ := c.file.held(c.busy+c.epoch+1, c.busy+maxEpoch)
 	return held != 0
 }
 
 // ExpectSuccessor asks gateways to hold new work for the name during window,
-// unless the successor is there already.
+// unless the successor is there already. It comes before Drop.
 func (c *Claim) ExpectSuccessor(window time.Duration) error {
-	if c.Superseded() {
-		return nil
-	}
-	now := time.Now()
-	err := c.file.expect(c.name, now, now.Add(window))
-	if c.Superseded() { // it came meanwhile, and may have found nothing to clear
-		c.ClearExpected()
-		return nil
-	}
-	return err
+	return c.file.expectUnless(c.name, window, c.Superseded)
 }
 
-// ClearExpected notes that the name's successor has come.
-func (c *Claim) ClearExpected() { c.file.ClearExpected(c.name) }
+// ClearExpected notes that the name's successor has come, and reports whether one was expected.
+func (c *Claim) ClearExpected() bool { return c.file.clearExpected(c.name) }
 
 // Drop gives up the epoch and stays busy: a Plain claim can follow, and a
 // Standby cannot yet. It does not wait.
 func (c *Claim) Drop() {
-	for _, earlier := range c.earlier {
-		earlier.Drop()
+	for _, f := range c.earlier {
+		f.unlock(c.busy+1, maxEpoch)
 	}
-	c.file.unlock(c.busy+c.epoch, 1)
+	c.file.unlock(c.busy+1, maxEpoch)
+	c.epoch = 0
 }
 
 // Release gives up everything.
 func (c *Claim) Release() {
-	for _, earlier := range c.earlier {
-		earlier.Release()
+	for _, f := range c.earlier {
+		_ = f.Close()
 	}
 	_ = c.file.Close()
 }

@@ -47,15 +47,34 @@ func (f *File) Expected(now time.Time) Expectations {
 // ClearExpected notes that the name's successor has come. It may wait for the
 // file system. If it fails, the expectation lasts until its deadline.
 func (f *File) ClearExpected(name string) {
-	if f == nil {
-		return
+	if f != nil {
+		f.clearExpected(name)
 	}
+}
+
+func (f *File) clearExpected(name string) (found bool) {
 	hash := nameHash(name)
 	for i, s := range f.readSlots() {
 		if s.hash == hash {
+			found = true
 			_ = f.swapSlot(i, s, slot{})
 		}
 	}
+	return found
+}
+
+// expectUnless notes that a successor is expected, unless it has arrived.
+func (f *File) expectUnless(name string, window time.Duration, arrived func() bool) error {
+	if arrived() {
+		return nil
+	}
+	now := time.Now()
+	err := f.expect(name, now, now.Add(window))
+	if arrived() { // it came meanwhile, and may have found nothing to clear
+		f.clearExpected(name)
+		return nil
+	}
+	return err
 }
 
 // expect uses the name's own slot if it has one, and else one that has expired.

@@ -52,7 +52,8 @@ func Create(dir string, socketMode os.FileMode) (*File, error) {
 }
 
 // join opens the lock file for a library. A gateway of release 0.1.0 makes
-// none, so a missing one is made for the users of that gateway's socket.
+// none, so a missing one is made for the users of that gateway's socket. Only an
+// attach does so: whatever polls would refill a directory that is being removed.
 func join(dir string) (*File, error) {
 	f, err := open(dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -83,6 +84,8 @@ func unusable(dir string, cause error) error {
 		remedy = "run as the gateway's user, or start a gateway of this release with a --socket-mode that lets this user in"
 	case errors.Is(cause, fs.ErrNotExist):
 		remedy = "start a gateway in that directory"
+	case errors.Is(cause, syscall.EMFILE):
+		remedy = "raise `ulimit -n`: each service name keeps the file open"
 	case errors.As(cause, new(syscall.Errno)):
 		remedy = "the run directory must be writable, on a local file system"
 	}

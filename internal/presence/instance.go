@@ -4,6 +4,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/ident"
@@ -79,6 +80,18 @@ func (i *Instance) heldEarlier(name string, mode Mode) bool {
 	return slices.ContainsFunc(i.files, func(f *File) bool {
 		return (f.Claimed(name) || mode == Standby && f.busy(name)) && !f.current()
 	})
+}
+
+// ExpectSuccessor is Claim.ExpectSuccessor for a name that has been given up
+// already. Without a lock file it does nothing.
+func (i *Instance) ExpectSuccessor(name string, window time.Duration) error {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if len(i.files) == 0 {
+		return nil
+	}
+	f := i.files[len(i.files)-1]
+	return f.expectUnless(name, window, func() bool { return f.Claimed(name) })
 }
 
 // Close frees the lock. From then on the instance counts as gone.
