@@ -39,6 +39,11 @@ type session struct {
 	*endpoint.Attachment
 	client *Client
 	link   *link.Link
+	since  time.Duration // in the endpoint's time
+	// ranksNames says that the gateway knows epochs, and tells a holder that it displaces.
+	ranksNames bool
+	// unanswered counts the offers of each name. The endpoint's lock guards it.
+	unanswered map[string]int
 }
 
 func (c *Client) attachFirst(ctx context.Context) (*session, error) {
@@ -114,22 +119,33 @@ func (c *Client) attach(ctx context.Context) (*session, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("no gateway answers in %s: start one there with `seamgate run --dir`, or name its directory: %w", c.dir, err)
 	}
+	// A gateway that answers has made its lock file, if it is of a release that does.
+	proof, lockErr := c.names.instance.Lock()
 	result, err := negotiate.Dial(ctx, conn, negotiate.Config{Self: c.identity(negotiate.RoleClient)})
 	if err != nil {
 		conn.Free() // the handshake has closed it
 		return nil, fmt.Errorf("attaching to the gateway in %s: %w", c.dir, err)
 	}
 
-	s := &session{client: c, link: link.New(conn, result.Codec, true, nil)}
+	if lockErr != nil {
+		c.warnNoLocks(lockErr)
+	}
+
+	s := &session{
+		client: c, link: link.New(conn, result.Codec, true, nil), since: c.endpoint.Now(),
+		ranksNames: result.Capabilities.Has(negotiate.NameEpochs), unanswered: make(map[string]int),
+	}
 	c.endpoint.Lock()
 	defer c.endpoint.Unlock()
+	c.endpoint.SetProof(proof)
 	s.Attachment = c.endpoint.Attach(s.link)
-	c.gateway, c.detached, c.node = s.Attachment, nil, result.Peer.Node
+	c.session, c.detached, c.node = s, nil, result.Peer.Node
 	c.callersProved = result.Capabilities.Has(negotiate.CallerNode)
 	clear(c.neighbours.asked) // the last boot may have died with the answers
-	c.endpoint.Configure(c.node, cmp.Or(c.options.resumeWindow, result.Peer.ResumeWindow, defaultResumeWindow))
+	c.window = cmp.Or(c.options.resumeWindow, result.Peer.ResumeWindow, defaultResumeWindow)
+	c.endpoint.Configure(c.node, c.window)
 	for _, service := range c.services {
-		service.offer()
+		service.changed.raise() // its holder makes the offer
 	}
 	return s, nil
 }
@@ -142,10 +158,10 @@ func (s *session) ended(cause error) {
 	c := s.client
 	c.endpoint.Lock()
 	defer c.endpoint.Unlock()
-	c.gateway, c.detached = nil, fmt.Errorf("the link to the gateway in %s ended: %w", c.dir, cause)
+	c.session, c.detached = nil, fmt.Errorf("the link to the gateway in %s ended: %w", c.dir, cause)
 	s.Detach("the link to the local gateway ended")
 	for _, service := range c.services {
-		service.answer(nil) // the offer is made again on the next link
+		service.changed.raise()
 	}
 }
 
@@ -160,8 +176,8 @@ func (s *session) Frame(f *compat.Frame) {
 	defer c.endpoint.Unlock()
 	switch f.Kind {
 	case compat.Offered:
-		if answer, err := control.ParseService(f.Payload); err == nil && c.services[answer.Name] != nil {
-			c.services[answer.Name].offered(answer.Refusal)
+		if answer, err := control.ParseService(f.Payload); err == nil {
+			s.offered(answer)
 		}
 	case compat.Query:
 		report := control.Describe(c.endpoint, int(min(f.Limit, control.MaxRows)))

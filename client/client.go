@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
@@ -15,18 +14,14 @@ import (
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/presence"
 	"github.com/seamgate/seamgate/internal/rundir"
-	"github.com/seamgate/seamgate/internal/sleep"
 	"github.com/seamgate/seamgate/negotiate"
 )
 
-const (
-	// quotaBytes bounds the windows of the channels that a client opens, and
-	// again those of each service that it offers.
-	quotaBytes = 256 << 20
-	// lingerTime is how long Close waits for work that is under way.
-	lingerTime = 2 * time.Second
-)
+// quotaBytes bounds the windows of the channels that a client opens, and
+// again those of each service that it offers.
+const quotaBytes = 256 << 20
 
 // Client is a service's attachment to its gateway. It attaches again by itself
 // when the gateway restarts, and is safe for concurrent use.
@@ -42,16 +37,19 @@ type Client struct {
 	poller  poller
 	batcher batcher
 	workers workers
+	names   names
+	// gone is closed when Close or Shutdown has finished.
+	gone chan struct{}
 
 	// The endpoint's lock guards the rest.
-	gateway    *endpoint.Attachment // nil while detached
+	session    *session // nil while detached
 	neighbours neighbours
 	detached   error // why
 	node       string
+	window     time.Duration
 	quota      channel.Quota
 	routes     routes
 	services   map[string]*service
-	leaving    []*handlers
 	// callersProved says that the gateway writes the caller's node into each Open.
 	callersProved bool
 	// closed refuses new work unless a handler is running, and ended refuses all.
@@ -69,6 +67,7 @@ func Attach(ctx context.Context, dir string, opts ...Option) (*Client, error) {
 		neighbours: neighbours{links: make(map[*directLink]struct{}), asked: make(map[ident.ID]asking)},
 		quota:      channel.Quota{LimitBytes: quotaBytes},
 		services:   make(map[string]*service),
+		gone:       make(chan struct{}),
 	}
 	for _, opt := range opts {
 		opt(&c.options)
@@ -90,8 +89,10 @@ func Attach(ctx context.Context, dir string, opts ...Option) (*Client, error) {
 		cfg.WantDirect = c.wantDirect
 	}
 	c.endpoint, c.poller.enabled = endpoint.New(cfg), c.options.busyPoll
+	c.names.init(presence.NewInstance(c.dir, cfg.Instance))
 	first, err := c.attachFirst(ctx)
 	if err != nil {
+		c.names.instance.Close()
 		return nil, err
 	}
 	c.life, c.end = context.WithCancel(context.Background())
@@ -109,65 +110,9 @@ func (c *Client) Node() string {
 	return c.node
 }
 
-// Close withdraws the client's services and detaches it. It gives running
-// handlers, unflushed messages and closed streams up to two seconds to finish,
-// then fails what is left. It returns what Flush would, so that no message is
-// lost in silence.
-func (c *Client) Close() error {
-	if !c.beginClose() {
-		c.readers.Wait()
-		return nil
-	}
-	linger, cancel := context.WithTimeout(context.Background(), lingerTime)
-	defer cancel()
-	err := c.Flush(linger)
-	for pause := time.Millisecond; !c.quiet() && sleep.For(linger, pause); {
-		pause = min(2*pause, 20*time.Millisecond)
-	}
-
-	c.endpoint.Lock()
-	c.ended = true
-	for _, h := range c.leaving {
-		h.abandon()
-	}
-	c.routes.close()
-	for conn := range c.endpoint.Conns() {
-		conn.End(channel.Closed, "the far end's client has closed")
-	}
-	c.endpoint.Unlock()
-	farewell, cancel := context.WithTimeout(context.Background(), lingerTime/4)
-	defer cancel()
-	for _, l := range c.poller.running() {
-		l.Drain(farewell)
-	}
-	c.end()
-	c.readers.Wait()
-	return err
-}
-
-func (c *Client) beginClose() bool {
+// resumeWindow returns how long the client's channels wait for a path.
+func (c *Client) resumeWindow() time.Duration {
 	c.endpoint.Lock()
 	defer c.endpoint.Unlock()
-	if c.closed {
-		return false
-	}
-	c.closed = true
-	for _, s := range c.services {
-		s.close()
-	}
-	c.workers.close()
-	return true
-}
-
-func (c *Client) quiet() bool {
-	c.endpoint.Lock()
-	defer c.endpoint.Unlock()
-	quiet := !slices.ContainsFunc(c.leaving, func(h *handlers) bool { return !h.settled() })
-	for conn := range c.endpoint.Conns() {
-		s, isStream := conn.Owner().(*stream)
-		if isStream && conn.WriteClosed() && !s.conn.Delivered() {
-			quiet = false
-		}
-	}
-	return quiet
+	return c.window
 }

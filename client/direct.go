@@ -50,13 +50,13 @@ type directLink struct {
 func (c *Client) wantDirect(peer ident.ID) {
 	n, now := &c.neighbours, c.endpoint.Now()
 	last := n.asked[peer]
-	if c.gateway == nil || c.closed || now < last.next || n.count >= maxDirectLinks {
+	if c.session == nil || c.closed || now < last.next || n.count >= maxDirectLinks {
 		return
 	}
 	maps.DeleteFunc(n.asked, func(_ ident.ID, a asking) bool { return now > a.next+maxAskPause })
 	pause := min(max(2*last.pause, minAskPause), maxAskPause)
 	n.asked[peer] = asking{next: now + pause, pause: pause}
-	c.gateway.Send(control.Introduction{Peer: peer}.Frame())
+	c.session.Send(control.Introduction{Peer: peer}.Frame())
 }
 
 func (c *Client) introduced(i control.Introduction) {

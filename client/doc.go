@@ -2,7 +2,7 @@
 //
 // A [Client] makes calls ([Client.Call]), sends one-way messages
 // ([Client.Send]) and opens byte streams ([Client.Dial]) to services on any
-// node, and offers services of its own ([Client.Handle], [Client.Listen]). A
+// node, and offers services of its own ([Client.Serve], [Client.Listen]). A
 // target is "service@node", or "service" for the local node.
 //
 // Gateways may be stopped, killed or upgraded under a Client. While the client
@@ -11,12 +11,16 @@
 // Otherwise an operation fails with an error that matches [ErrNotDelivered] or
 // [ErrOutcomeUnknown]. Messages are kept in memory only.
 //
+// A name has one holder on a node. A successor takes it with [Replace] or
+// [Standby], and the holder leaves with [Client.Shutdown], with no failed call.
+//
 // Two clients on one node talk over a direct link of their own, which needs the
 // gateway only to come about.
 //
 // One goroutine reads each link, and the gateway's is made again when it ends.
 // Handlers run on others, except that a reader runs those that have proved very
 // quick, and is replaced if one blocks. With [BusyPoll], a goroutine that waits
-// reads the links in the readers' place. The package uses no cgo, and must not
-// import the gateway or membership.
+// reads the links in the readers' place. Each name has a goroutine that keeps its
+// locks, until its last handler has returned. The package uses no cgo, and must
+// not import the gateway or membership.
 package client

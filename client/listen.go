@@ -1,6 +1,8 @@
 package client
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net"
 
@@ -12,11 +14,22 @@ import (
 const maxBacklog = 4096
 
 // Listen offers a service that takes byte streams, from Dial or from a
-// gateway's --forward. Closing the listener leaves accepted streams open. It
-// fails if another client on the node has the name.
+// gateway's --forward. Closing the listener leaves accepted streams open, and
+// resets those that wait for Accept. It fails with ErrNameTaken if another
+// client on the node has the name.
 func (c *Client) Listen(name string) (net.Listener, error) {
-	l := &listener{arrived: newSignal(), closed: make(chan struct{})}
-	err := c.register(name, func(s *service) error {
+	return c.ListenContext(context.Background(), name)
+}
+
+// ListenContext is Listen with the options of Serve. It returns once this client
+// holds the name, and ctx bounds only that wait.
+//
+// A listener that is replaced or shut down resets nothing. Accept hands out the
+// streams that had arrived, and then fails with an error that matches both
+// net.ErrClosed and ErrReplaced or ErrShutdown.
+func (c *Client) ListenContext(ctx context.Context, name string, opts ...ServeOption) (net.Listener, error) {
+	l := &listener{arrived: newSignal(), stopped: make(chan struct{})}
+	_, err := c.register(ctx, name, opts, func(s *service) error {
 		if s.listener != nil {
 			return fmt.Errorf("this client already listens as service %s", name)
 		}
@@ -33,8 +46,12 @@ type listener struct {
 	service *service
 	addr    Addr
 	arrived signal
-	closed  chan struct{}
-	backlog []*stream // under the endpoint's lock
+	// stopped is closed when no more streams can arrive. cause is set before that.
+	stopped chan struct{}
+
+	// The endpoint's lock guards the rest.
+	cause   error
+	backlog []*stream
 }
 
 func (l *listener) incoming() (endpoint.Acceptor, error) {
@@ -62,8 +79,11 @@ func (l *listener) Accept() (net.Conn, error) {
 		}
 		select {
 		case <-l.arrived:
-		case <-l.closed:
-			return nil, &net.OpError{Op: "accept", Net: network, Addr: l.addr, Err: net.ErrClosed}
+		case <-l.stopped:
+			if s := l.next(); s != nil {
+				return s, nil
+			}
+			return nil, &net.OpError{Op: "accept", Net: network, Addr: l.addr, Err: l.cause}
 		}
 	}
 }
@@ -84,28 +104,48 @@ func (l *listener) next() *stream {
 }
 
 func (l *listener) Close() error {
-	s := l.service
-	s.client.endpoint.Lock()
-	defer s.client.endpoint.Unlock()
-	switch {
-	case s.listener != l:
+	s, c := l.service, l.service.client
+	c.endpoint.Lock()
+	if s.listener != l {
+		c.endpoint.Unlock()
 		return &net.OpError{Op: "close", Net: network, Addr: l.addr, Err: net.ErrClosed}
-	case s.handlers != nil:
-		l.shut()
-	default:
-		s.close()
+	}
+	if reset := l.shut(); c.names.shuttingDown {
+		c.names.resetStreams += reset
+	}
+	alone := s.handlers == nil
+	if alone && s.cause == nil {
+		note(c.names.unlistened, s.name, c.endpoint.Now())
+		s.leave(ErrClosed)
+	}
+	c.endpoint.Unlock()
+	if alone {
+		<-s.withdrawn // so that whoever hears of it can take the name
 	}
 	return nil
 }
 
-func (l *listener) shut() {
+// stop has Accept fail once the backlog is empty. The first cause counts.
+func (l *listener) stop(cause error) {
+	if l.cause != nil {
+		return
+	}
+	if l.cause = net.ErrClosed; !errors.Is(cause, ErrClosed) {
+		l.cause = fmt.Errorf("%w: %w", net.ErrClosed, cause)
+	}
+	close(l.stopped)
+}
+
+// shut closes the listener, and returns how many streams that resets.
+func (l *listener) shut() (reset int) {
 	l.service.listener = nil
-	close(l.closed)
+	l.stop(ErrClosed)
 	for _, s := range l.backlog {
 		s.conn.End(channel.Aborted, "the listener closed before it accepted the stream")
 		s.shut()
 	}
-	l.backlog = nil
+	reset, l.backlog = len(l.backlog), nil
+	return reset
 }
 
 func (l *listener) Addr() net.Addr { return l.addr }

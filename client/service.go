@@ -1,155 +1,122 @@
 package client
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"time"
 
-	"go.uber.org/zap"
-
-	"github.com/seamgate/seamgate/compat"
 	"github.com/seamgate/seamgate/internal/channel"
-	"github.com/seamgate/seamgate/internal/control"
 	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/ident"
-	"github.com/seamgate/seamgate/internal/record"
+	"github.com/seamgate/seamgate/internal/presence"
 )
 
-const (
-	// offerTime is how long Handle and Listen wait to hear from the gateway.
-	// The offer stands after that.
-	offerTime = 5 * time.Second
-	// reofferPause separates the tries for a name that another client took
-	// while this one was detached.
-	reofferPause = time.Second
-)
+// secondKindTime is how long a successor with only a handler has streams asked
+// for again, and one with only a listener, calls. A program that offers both
+// does so one after the other, and all who waited for it arrive in between.
+const secondKindTime = time.Second
 
 // service is a name that the client offers, with a handler, a listener or both.
 type service struct {
-	client   *Client
-	name     string
-	quota    channel.Quota
+	client *Client
+	name   string
+	mode   presence.Mode
+	// changed wakes the holder.
+	changed signal
+	// These are closed in the service's life: when the name has been won or not, when
+	// it has been given up, when the handlers have returned, when senders have been
+	// told all, and when its last lock is free.
+	decided, withdrawn, done, settled, released chan struct{}
+
+	// The endpoint's lock guards the rest.
 	handlers *handlers
 	listener *listener
-	// verdict takes the gateway's answer to the first offer.
-	verdict chan error
+	quota    channel.Quota // of the streams
+	offer    offer
+	// granted is set by a gateway's first grant, and held when the program is told.
+	granted, held bool
+	// secondKindUntil is in the endpoint's time.
+	secondKindUntil time.Duration
+	// cause is why the service leaves. It is set once.
+	cause error
+	// loss is what it left unfinished; reported, that a Shutdown has returned it.
+	loss      error
+	reported  bool
+	abandoned bool
 }
 
-// Handle offers a service under name until the Client is closed. Calls are
-// handled concurrently. It fails if another client on the node has the name.
-func (c *Client) Handle(name string, handler Handler) error {
-	if handler == nil {
-		return errors.New("the handler is nil")
+func (c *Client) newService(name string, mode presence.Mode) *service {
+	return &service{
+		client: c, name: name, mode: mode, changed: newSignal(), quota: channel.Quota{LimitBytes: quotaBytes},
+		decided: make(chan struct{}), withdrawn: make(chan struct{}), done: make(chan struct{}),
+		settled: make(chan struct{}), released: make(chan struct{}),
 	}
-	return c.register(name, func(s *service) error {
-		if s.handlers != nil {
-			return fmt.Errorf("this client already handles service %s", name)
-		}
-		s.handlers = c.newHandlers(handler)
-		return nil
-	})
 }
 
-// register offers name, after install has set the handler or the listener.
-func (c *Client) register(name string, install func(*service) error) error {
+// register returns once the client holds name, and install has set the handler
+// or the listener.
+func (c *Client) register(ctx context.Context, name string, opts []ServeOption, install func(*service) error) (*service, error) {
 	if err := ident.CheckName("service", name); err != nil {
-		return err
+		return nil, err
 	}
-	c.endpoint.Lock()
-	s, offered := c.services[name]
-	if !offered {
-		s = &service{client: c, name: name, quota: channel.Quota{LimitBytes: quotaBytes}}
+	var o serveOptions
+	for _, opt := range opts {
+		opt(&o)
 	}
-	err := ErrClosed
-	if !c.closed {
-		err = install(s)
-	}
-	if err != nil || offered {
+	for ctx.Err() == nil {
+		c.endpoint.Lock()
+		s, later, err := c.enter(name, o.mode, install)
+		first := s != nil && !s.held
 		c.endpoint.Unlock()
-		return err
+		if first {
+			err = (&holder{service: s}).start(ctx)
+		}
+		if later == nil {
+			return s, err
+		}
+		select {
+		case <-later:
+		case <-ctx.Done():
+		}
 	}
-	c.services[name] = s
-	verdict := make(chan error, 1)
-	if s.verdict = verdict; !s.offer() {
-		s.answer(nil)
-	}
-	c.endpoint.Unlock()
-
-	timer := time.NewTimer(offerTime)
-	defer timer.Stop()
-	select {
-	case err = <-verdict:
-		return err
-	case <-timer.C:
-	}
-	c.endpoint.Lock()
-	defer c.endpoint.Unlock()
-	s.answer(nil)
-	return <-verdict
+	return nil, fmt.Errorf("waiting for service %s: %w", name, ctx.Err())
 }
 
-func (s *service) offer() bool { return s.tell(compat.Offer) }
-
-func (s *service) tell(kind compat.Kind) bool {
-	l := s.client.gateway
-	if l != nil {
-		l.Send(control.ServiceFrame(kind, s.name, ""))
+// enter installs into the name's service, which it makes if there is none. While
+// another goroutine is taking the name or giving it up, it returns when to try again.
+func (c *Client) enter(name string, mode presence.Mode, install func(*service) error) (s *service, later <-chan struct{}, err error) {
+	switch s = c.services[name]; {
+	case c.closed || c.names.shuttingDown:
+		return nil, nil, ErrClosed
+	case s == nil:
+		s = c.newService(name, mode)
+	case s.cause != nil:
+		return nil, s.withdrawn, nil
+	case !s.held && s.mode != presence.Plain && mode == presence.Plain:
+		return nil, nil, takenError(fmt.Sprintf("this client is still waiting for service %s: give the same option to Serve and ListenContext", name))
+	case !s.held:
+		return nil, s.decided, nil
 	}
-	return l != nil
-}
-
-func (s *service) answer(err error) {
-	if s.verdict != nil {
-		s.verdict <- err
-		s.verdict = nil
+	if err := install(s); err != nil {
+		return nil, nil, err
 	}
-}
-
-func (s *service) offered(refusal string) {
-	c := s.client
-	switch {
-	case refusal == "":
-		s.answer(nil)
-	case s.verdict != nil:
-		s.answer(errors.New(refusal))
-		s.close()
-	default:
-		c.options.log.Warn("the gateway refuses a service; still trying", zap.String("service", s.name), zap.String("reason", refusal))
-		refusedOn := c.gateway
-		time.AfterFunc(reofferPause, func() {
-			c.endpoint.Lock()
-			defer c.endpoint.Unlock()
-			if c.gateway == refusedOn && c.services[s.name] == s {
-				s.offer()
-			}
-		})
-	}
-}
-
-func (s *service) close() {
-	if s.handlers != nil {
-		s.handlers.leave(record.Closing)
-		s.client.leaving = append(s.client.leaving, s.handlers)
-	}
-	if s.listener != nil {
-		s.listener.shut()
-	}
-	delete(s.client.services, s.name)
-	s.tell(compat.Withdraw)
-	s.answer(ErrClosed)
+	c.services[name], c.names.active[s] = s, struct{}{}
+	return s, nil, nil
 }
 
 // incoming answers an Open for the endpoint.
 func (c *Client) incoming(terms channel.Terms) (endpoint.Acceptor, *channel.Quota, error) {
 	s := c.services[terms.Target.Service]
 	switch {
-	case s == nil:
-		return nil, nil, errors.New("the service has closed")
+	case s == nil || s.cause != nil || !s.granted:
+		return nil, nil, endpoint.ErrLeaving
 	case terms.Kind == channel.Records && s.handlers != nil:
 		return s.handlers.incoming(terms)
 	case terms.Kind == channel.Stream && s.listener != nil:
 		owner, err := s.listener.incoming()
 		return owner, &s.quota, err
+	case !s.held || c.endpoint.Now() < s.secondKindUntil:
+		return nil, nil, endpoint.ErrLeaving // for its effect: the opener asks again
 	case s.handlers != nil:
 		return nil, nil, fmt.Errorf("service %s takes calls and messages, not a %v: use Call or Send", s.name, terms.Kind)
 	default:
