@@ -16,8 +16,10 @@ import (
 // once for each. The handlers hold back until their service can admit no more.
 func TestServicesThatCallEachOtherDoNotDeadlock(t *testing.T) {
 	t.Parallel()
-	for _, load := range []struct{ calls, sizeBytes, admitted int }{{300, 1 << 20, 127}, {3000, 64, 1024}} {
-		t.Run(fmt.Sprintf("%d calls of %d bytes", load.calls, load.sizeBytes), func(t *testing.T) {
+	for _, load := range []struct{ callers, calls, sizeBytes, admitted int }{
+		{1, 300, 1 << 20, 127}, {1, 3000, 64, 1024}, {5, 1000, 64, client.MaxRunning},
+	} {
+		t.Run(fmt.Sprintf("%d times %d calls of %d bytes", load.callers, load.calls, load.sizeBytes), func(t *testing.T) {
 			a, b := testbed.Pair(t)
 			ctx, full := testbed.Context(t), make(chan struct{})
 			var begun atomic.Int64
@@ -42,7 +44,12 @@ func TestServicesThatCallEachOtherDoNotDeadlock(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			for other, c := range clients {
+			for i := range 2 * load.callers {
+				other := []string{"s@a", "s@b"}[i%2]
+				c := clients[other]
+				if i >= 2 {
+					c = a.Attach()
+				}
 				callers.Go(func() {
 					calls := make([]client.Pending, load.calls)
 					for i := range calls {

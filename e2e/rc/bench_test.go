@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -46,6 +48,39 @@ func BenchmarkPowerCut(b *testing.B) {
 	b.ReportMetric(milliseconds(first), "first-four-calls-ms")
 	b.ReportMetric(milliseconds(later), "next-four-calls-ms")
 	b.ReportMetric(milliseconds(stale), "each-bare-stale-send-ms")
+}
+
+// BenchmarkFirstCallAfterAReboot times a long-lived client's first calls to four
+// rebooted gateways, and a new client's. They take turns, since whoever calls
+// first pays for the links. It fails if the medians differ more than threefold.
+func BenchmarkFirstCallAfterAReboot(b *testing.B) {
+	const rounds = 5
+	s := newScene(b)
+	o := newOutage(s)
+	var longLived, fresh []time.Duration
+	for range rounds {
+		o.rebootWatched()
+		longLived = append(longLived, time.Duration(o.client.number(o.callAll...)))
+		o.awaitFourQueuePairs()
+
+		newcomer := s.startClient(o.near)
+		o.rebootWatched()
+		fresh = append(fresh, time.Duration(newcomer.number(o.callAll...)))
+		newcomer.process.Signal(syscall.SIGKILL)
+		o.client.do(o.callAll...)
+		o.awaitFourQueuePairs()
+	}
+	s.Logf("long-lived: %v; new: %v", longLived, fresh)
+	slices.Sort(longLived)
+	slices.Sort(fresh)
+	ratio := float64(longLived[rounds/2]) / float64(fresh[rounds/2])
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(milliseconds(longLived[rounds/2]), "long-lived-p50-ms")
+	b.ReportMetric(milliseconds(fresh[rounds/2]), "new-p50-ms")
+	b.ReportMetric(ratio, "ratio")
+	if ratio > 3 {
+		b.Errorf("a long-lived client's first calls take %.1f times as long as a new client's; the target is 3", ratio)
+	}
 }
 
 // BenchmarkRoundTrip gives the mean round trip of 64 bytes between the hosts.

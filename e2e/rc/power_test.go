@@ -122,3 +122,12 @@ func TestGossipReplacesStaleQueuePairsAfterAPowerCut(t *testing.T) {
 		t.Errorf("the device ran out of retries %d times", now-exceeded)
 	}
 }
+
+// rebootWatched cuts the far guest's power and starts it again, with the near
+// gateway running throughout. It returns the moment that the services are up.
+func (o *outage) rebootWatched() {
+	o.s.Helper()
+	o.s.powerCut(o.s.b)
+	o.s.must(o.s.b.Boot(o.s.ctx))
+	o.startFars()
+}

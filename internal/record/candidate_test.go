@@ -73,11 +73,11 @@ func TestAHalfSentCallWaitsOutTheResumeWindow(t *testing.T) {
 	f := newTarget(t)
 	halfSent := f.call(NewCaller(f.Endpoint, target, &f.Quota), strings.Repeat("x", 1<<20))
 	f.accept()
-	f.feed(*channel.DetachFrame(1, channel.NoRoute, "the service is not attached"))
-	if f.Pass(endpointtest.ResumeWindow / 2); halfSent.dones != 0 {
+	f.Feed(*channel.DetachFrame(1, channel.NoRoute, "the service is not attached"))
+	if f.refuseUntil(endpointtest.ResumeWindow/2, halfSent); halfSent.dones != 0 {
 		t.Fatalf("the call gave up early: %v", halfSent.Err)
 	}
-	if f.Pass(endpointtest.ResumeWindow); !errors.Is(halfSent.Err, ErrNotDelivered) || f.Quota.UsedBytes() != 0 {
+	if f.refuseUntil(2*endpointtest.ResumeWindow, halfSent); !errors.Is(halfSent.Err, ErrNotDelivered) || f.Quota.UsedBytes() != 0 {
 		t.Fatalf("the call ends with %v, and %d bytes stay reserved", halfSent.Err, f.Quota.UsedBytes())
 	}
 }

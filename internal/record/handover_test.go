@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/seamgate/seamgate/compat"
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/endpoint/endpointtest"
 )
@@ -85,15 +84,6 @@ func TestAHalfSentMessageStartsAgainBehindThoseGivenBack(t *testing.T) {
 }
 
 func TestACallerWaitsForASuccessorOnlyIfOneIsExpected(t *testing.T) {
-	noService := func(f *far, until time.Duration, call *testCall) {
-		for ; f.Now() < until && call.dones == 0; f.Pass(50 * time.Millisecond) {
-			for _, sent := range f.Sent() {
-				if sent.Kind == compat.Open {
-					f.Feed(*channel.NoWayFrame(sent.Path, channel.NoRoute, channel.NoService, "no such service"))
-				}
-			}
-		}
-	}
 	for _, s := range []status{0, statusExpected} {
 		f, successor := newTarget(t), new(Successor)
 		told, other := NewCaller(f.Endpoint, target, &f.Quota), NewCaller(f.Endpoint, target, &f.Quota)
@@ -103,10 +93,10 @@ func TestACallerWaitsForASuccessorOnlyIfOneIsExpected(t *testing.T) {
 		f.acceptAs(1, 2, 1)
 		f.send(short(typeReply, 1, ""), mark(1, s))
 		call := f.call(other, "b")
-		if noService(f, endpointtest.ResumeWindow/2, call); (call.dones == 0) != (s == statusExpected) {
+		if f.refuseUntil(endpointtest.ResumeWindow/2, call); (call.dones == 0) != (s == statusExpected) {
 			t.Fatalf("with status %d, the call has %v after half the window", s, call.Err)
 		}
-		if noService(f, 2*endpointtest.ResumeWindow, call); !errors.Is(call.Err, ErrNotDelivered) || !errors.Is(call.Err, ErrNoService) {
+		if f.refuseUntil(2*endpointtest.ResumeWindow, call); !errors.Is(call.Err, ErrNotDelivered) || !errors.Is(call.Err, ErrNoService) {
 			t.Fatalf("with status %d, the call ends with %v", s, call.Err)
 		}
 	}

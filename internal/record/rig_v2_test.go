@@ -3,6 +3,7 @@ package record
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/seamgate/seamgate/compat"
 	"github.com/seamgate/seamgate/internal/channel"
@@ -92,7 +93,18 @@ func handled(count, offset uint64) []byte {
 
 func notBegun(id uint64) []byte { return head(header{typ: typeReply, status: statusNotBegun, id: id}) }
 
-// requests returns the paths and kinds of the Opens and Resumes among frames.
+// refuseUntil plays a gateway that knows no such service, until then or until call is done.
+func (f *far) refuseUntil(until time.Duration, call *testCall) {
+	for ; f.Now() < until && call.dones == 0; f.Pass(50 * time.Millisecond) {
+		for _, sent := range f.Sent() {
+			if sent.Kind == compat.Open || sent.Kind == compat.Resume {
+				f.Feed(*channel.NoWayFrame(sent.Path, channel.NoRoute, channel.NoService, "no such service"))
+			}
+		}
+	}
+}
+
+// requests returns the kinds of the Opens and Resumes among frames.
 func requests(frames []compat.Frame) (kinds []compat.Kind) {
 	for _, f := range frames {
 		if slices.Contains([]compat.Kind{compat.Open, compat.Resume}, f.Kind) {

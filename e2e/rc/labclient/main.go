@@ -1,6 +1,6 @@
 // Command labclient attaches to the gateway in each directory that it is given,
-// and serves "sink" on the first. It answers each line of its input with one
-// line, "ok RESULT" or "error TEXT":
+// and serves "sink" on the first unless another does. It answers each line of its
+// input with one line, "ok RESULT" or "error TEXT":
 //
 //	call TARGET...       calls all at once from the first gateway; the result is the time in ns
 //	flood TARGET COUNT   sends numbered one-way messages from every gateway, and flushes
@@ -77,7 +77,7 @@ func run(dirs []string) error {
 	}
 	s := &sink{next: map[uint64]uint64{}}
 	if len(clients) > 0 {
-		if err := clients[0].Handle("sink", s.handle); err != nil {
+		if err := clients[0].Handle("sink", s.handle); err != nil && !errors.Is(err, client.ErrNameTaken) {
 			return err
 		}
 	}
