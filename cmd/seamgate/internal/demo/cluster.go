@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/seamgate/seamgate/client"
 	"github.com/seamgate/seamgate/internal/admin"
 	"github.com/seamgate/seamgate/internal/load"
 	"github.com/seamgate/seamgate/internal/sleep"
@@ -17,7 +16,6 @@ import (
 )
 
 const (
-	serviceName = "load"
 	// sendPause keeps the load within what a small laptop carries with ease.
 	sendPause    = 2 * time.Millisecond
 	pollInterval = 10 * time.Millisecond
@@ -28,7 +26,8 @@ type cluster struct {
 	scratch    *scratch
 	nodes      []*node
 	stream     *stream
-	// abandonLoad fails the operations that are under way.
+	// abandonLoad ends loading, which fails the operations that are under way.
+	loading     context.Context
 	abandonLoad context.CancelFunc
 }
 
@@ -43,7 +42,8 @@ func newCluster(executable string, wire negotiate.Range) (*cluster, error) {
 	if err != nil {
 		return nil, errors.Join(err, scratch.remove())
 	}
-	c := &cluster{executable: executable, scratch: scratch, stream: stream, abandonLoad: func() {}}
+	c := &cluster{executable: executable, scratch: scratch, stream: stream}
+	c.loading, c.abandonLoad = context.WithCancel(context.Background())
 	c.nodes = []*node{{name: "a", transports: "shm,tcp"}, {name: "b", transports: "shm,tcp"}, {name: "c", transports: "tcp"}}
 	for _, n := range c.nodes {
 		n.wire, n.dir = wire, filepath.Join(scratch.dir, n.name)
@@ -58,15 +58,12 @@ func newCluster(executable string, wire negotiate.Range) (*cluster, error) {
 func (c *cluster) streamEnds() (near, far *node) { return c.nodes[0], c.nodes[1] }
 
 // startAll starts the gateways, their services, and a load between all pairs.
-func (c *cluster) startAll(ctx context.Context) (err error) {
+func (c *cluster) startAll(ctx context.Context) error {
 	for _, n := range c.nodes {
 		if err := c.start(ctx, n); err != nil {
 			return err
 		}
-		if n.client, err = client.Attach(ctx, n.dir); err != nil {
-			return err
-		}
-		if err := n.client.Handle(serviceName, n.service.Handle); err != nil {
+		if err := n.serve(ctx); err != nil {
 			return err
 		}
 	}
@@ -75,14 +72,10 @@ func (c *cluster) startAll(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	var loading context.Context
-	loading, c.abandonLoad = context.WithCancel(context.WithoutCancel(ctx))
 	for _, n := range c.nodes {
-		var targets []string
-		for _, peer := range c.peers(n) {
-			targets = append(targets, serviceName+"@"+peer.name)
+		if err := c.startSenders(ctx, n); err != nil {
+			return err
 		}
-		n.senders = load.Start(loading, n.client, load.Options{Name: n.name, Targets: targets, Rest: sendPause})
 	}
 	return nil
 }
@@ -133,7 +126,7 @@ func (c *cluster) awaitProgress(ctx context.Context) error {
 func (c *cluster) reports() []load.Report {
 	var reports []load.Report
 	for _, n := range c.nodes {
-		reports = append(reports, n.report())
+		reports = append(append(reports, n.sentEarlier...), n.report())
 	}
 	return reports
 }
@@ -154,8 +147,8 @@ func (c *cluster) close() error {
 	c.stopLoad(context.Background())
 	var closing sync.WaitGroup
 	for _, n := range c.nodes {
-		if n.client != nil {
-			closing.Go(func() { _ = n.client.Close() }) // losses are in the reports already
+		for _, attached := range n.clients {
+			closing.Go(func() { _ = attached.Close() }) // losses are in the reports already
 		}
 	}
 	closing.Wait()

@@ -72,11 +72,13 @@ func (c *cluster) script(oldest, newest negotiate.Range) []step {
 	for _, n := range c.nodes {
 		steps = append(steps, step{fmt.Sprintf("Upgrade %s to wire %s", n.name, newest), c.restart(n, syscall.SIGTERM, newest)})
 	}
-	victim, regretted := c.nodes[1], c.nodes[0]
+	victim, regretted, rebooted := c.nodes[1], c.nodes[0], c.nodes[2]
 	near, far := c.streamEnds()
 	return append(steps,
 		step{fmt.Sprintf("Kill %s with SIGKILL, and start it again", victim.name), c.restart(victim, syscall.SIGKILL, newest)},
 		step{fmt.Sprintf("Roll %s back to wire %s", regretted.name, oldest), c.restart(regretted, syscall.SIGTERM, oldest)},
+		step{fmt.Sprintf("Upgrade the service on %s: a new instance replaces the one that runs", victim.name), victim.upgradeService},
+		step{fmt.Sprintf("Reboot %s: stop its service and its gateway, wipe its run directory, and start both", rebooted.name), c.reboot(rebooted)},
 		step{fmt.Sprintf("Open a plain TCP connection through %s and %s, and check every byte", near.name, far.name), c.openStream},
 		step{fmt.Sprintf("Hot takeover of %s to wire %s, under that connection", near.name, newest), c.replace(near, newest)},
 		step{fmt.Sprintf("Hot takeover of %s, its other end", far.name), c.replace(far, newest)},

@@ -29,9 +29,11 @@ type node struct {
 	exited  chan struct{}
 	status  admin.Status // the latest that was seen
 
-	client  *client.Client
-	service load.Service
-	senders *load.Senders
+	server, sender *client.Client
+	clients        []*client.Client // all that were ever attached
+	service        load.Service
+	senders        *load.Senders
+	sentEarlier    []load.Report // before a reboot
 }
 
 // start runs a gateway for n, and waits until it answers.
