@@ -45,7 +45,10 @@ func BenchmarkCalls(b *testing.B) {
 	rpc := build(b, "./rpc")
 	plain, secure := harness.NewCluster(b, "--transports", "tcp"), harness.NewCluster(b, "--transports", "tcp")
 	secure.UseKey()
-	echoes := []echo{seamgateEcho("Seamgate", plain), natsEcho(b, rpc), grpcEcho(b, rpc), seamgateEcho("Seamgate with TLS", secure), bareEcho(b, rpc)}
+	echoes := []echo{
+		today(b).echo("", plain), lastRelease(b).echo("", harness.NewCluster(b, "--transports", "tcp")),
+		natsEcho(b, rpc), grpcEcho(b, rpc), today(b).echo(" with TLS", secure), bareEcho(b, rpc),
+	}
 	for _, row := range []struct {
 		name, unit string
 		work       work
@@ -68,7 +71,7 @@ func BenchmarkWireVersions(b *testing.B) {
 	var contenders []contender
 	for _, wire := range []string{"2", "1"} {
 		cluster := harness.NewCluster(b, "--transports", "tcp", "--wire", wire, "--local-wire", wire)
-		contenders = append(contenders, seamgateEcho("wire "+wire, cluster).contender(b, work{sizeBytes: 4 << 10, inflight: 64}))
+		contenders = append(contenders, today(b).echo(", wire "+wire, cluster).contender(b, work{sizeBytes: 4 << 10, inflight: 64}))
 	}
 	race(b, "service, gateway, TCP, gateway, service: 4KiB calls, 64 in flight", "calls/s", contenders...)
 }
@@ -81,10 +84,10 @@ func build(b *testing.B, pkg string) string {
 	return path
 }
 
-func seamgateEcho(name string, cluster *harness.Cluster) echo {
-	near, far := cluster.Start("near"), cluster.Start("far")
+func (r release) echo(suffix string, cluster *harness.Cluster) echo {
+	near, far := r.start(cluster, "near"), r.start(cluster, "far")
 	cluster.WaitMembers()
-	return echo{name, []*harness.Process{near.Process, far.Process, far.Echo("echo")}, func(flags ...string) *exec.Cmd {
+	return echo{r.name + suffix, []*harness.Process{near.Process, far.Process, far.Echo("echo")}, func(flags ...string) *exec.Cmd {
 		return near.Command(append([]string{"bench", "echo@far", "--json"}, flags...)...)
 	}}
 }

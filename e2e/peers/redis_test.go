@@ -29,13 +29,19 @@ listen hop
 
 func BenchmarkRedis(b *testing.B) {
 	harness.Require(b, "redis-server", "redis-benchmark", "haproxy")
-	backend, forwarded := harness.Address(b), harness.Address(b)
+	backend := harness.Address(b)
 	redis := harness.Start(b, "redis", exec.Command("redis-server", "--bind", "127.0.0.1", "--port", portOf(backend), "--save", "", "--dir", harness.Dir(b)))
 	harness.WaitListening(b, backend)
 
-	cluster := harness.NewCluster(b, "--transports", "tcp")
-	near, far := cluster.Start("near", "--forward", forwarded+"=redis@far"), cluster.Start("far", "--expose", "redis="+backend)
-	cluster.WaitMembers()
+	forward := func(r release) (address string, servers []*harness.Process) {
+		cluster, address := harness.NewCluster(b, "--transports", "tcp"), harness.Address(b)
+		near, far := r.start(cluster, "near", "--forward", address+"=redis@far"), r.start(cluster, "far", "--expose", "redis="+backend)
+		cluster.WaitMembers()
+		return address, []*harness.Process{redis, near.Process, far.Process}
+	}
+	last := lastRelease(b)
+	forwarded, gateways := forward(today(b))
+	lastForwarded, lastGateways := forward(last)
 
 	proxied, proxies := backend, []*harness.Process{redis}
 	for range 2 {
@@ -56,7 +62,8 @@ func BenchmarkRedis(b *testing.B) {
 				}}
 			}
 			race(b, fmt.Sprintf("redis-benchmark SET of 4KiB, %d clients", row.clients), "requests/s",
-				via("Seamgate", forwarded, redis, near.Process, far.Process), via("HAProxy, two hops", proxied, proxies...), via("no proxy", backend, redis))
+				via("Seamgate", forwarded, gateways...), via(last.name, lastForwarded, lastGateways...),
+				via("HAProxy, two hops", proxied, proxies...), via("no proxy", backend, redis))
 		})
 	}
 }

@@ -18,24 +18,27 @@ func BenchmarkOneHost(b *testing.B) {
 	harness.Require(b, "ucx_info", "io_demo", "ucx_perftest")
 	version, _, _ := strings.Cut(harness.Output(b, exec.Command("ucx_info", "-v")), "\n")
 	name := "UCX " + regexp.MustCompile(`\d+\.\d+\.\d+`).FindString(version)
-	g := harness.NewCluster(b).Start("host")
-	seamgate := func(name, service string, flags ...string) echo {
+	seamgate := func(r release, suffix string, flags ...string) echo {
+		const service = "echo"
+		g := r.start(harness.NewCluster(b), "host")
 		server := harness.Start(b, service, g.Command(append([]string{"serve", service, "--echo"}, flags...)...))
 		g.WaitService(service)
-		return echo{name, []*harness.Process{g.Process, server}, func(more ...string) *exec.Cmd {
+		return echo{r.name + suffix, []*harness.Process{g.Process, server}, func(more ...string) *exec.Cmd {
 			return g.Command(append(append([]string{"bench", service, "--json"}, flags...), more...)...)
 		}}
 	}
-	direct, relayed := seamgate("Seamgate", "direct"), seamgate("Seamgate, relay only", "relayed", "--relay-only")
+	direct, relayed := seamgate(today(b), ""), seamgate(today(b), ", relay only", "--relay-only")
 
 	b.Run("one-way", func(b *testing.B) {
 		w := work{sizeBytes: 4 << 10, inflight: 512, flags: []string{"--one-way"}}
 		race(b, "one host: 4KiB one-way, 512 in flight", "messages/s",
-			direct.contender(b, w), contender{name: name + " io_demo", run: func() sample { return ioDemo(b) }}, relayed.contender(b, w))
+			direct.contender(b, w), seamgate(lastRelease(b), "").contender(b, w),
+			contender{name: name + " io_demo", run: func() sample { return ioDemo(b) }}, relayed.contender(b, w))
 	})
 	b.Run("busy-poll", func(b *testing.B) {
 		w := work{sizeBytes: 64, inflight: 1}
-		race(b, "one host: 64B call", "µs", seamgate("Seamgate, busy-poll", "polled", "--busy-poll").contender(b, w),
+		race(b, "one host: 64B call", "µs", seamgate(today(b), ", busy-poll", "--busy-poll").contender(b, w),
+			seamgate(lastRelease(b), ", busy-poll", "--busy-poll").contender(b, w),
 			contender{name: name + " tag_lat", run: func() sample { return tagLatency(b) }}, direct.contender(b, w))
 	})
 }
