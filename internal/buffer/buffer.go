@@ -1,8 +1,9 @@
 // Package buffer lends pooled byte slices, and queues bytes in them.
 //
 // Whoever gets a buffer owns it until Release. The pools set no bound of their
-// own: each user counts what it holds against a quota, and the collector trims
-// what lies idle. It imports no other package of this module.
+// own: each user counts what it holds against a quota, and the memory of a large
+// buffer that lies idle goes back to the kernel. A timer does that, and stops when
+// none is left. It imports no other package of this module.
 package buffer
 
 import (
@@ -28,6 +29,7 @@ type Buffer struct {
 	Bytes []byte
 
 	class int
+	block *block  // nil unless the buffer is large enough to trim
 	next  *Buffer // in a Queue
 }
 
@@ -35,8 +37,11 @@ type Buffer struct {
 func Get(sizeBytes int) *Buffer {
 	class, capacity := classOf(sizeBytes)
 	b, ok := pools[class].Get().(*Buffer)
-	if !ok {
+	if !ok || b.block != nil && !b.block.take() {
 		b = &Buffer{Bytes: make([]byte, capacity), class: class}
+		if capacity >= minTrimBytes {
+			b.block = newBlock(b.Bytes)
+		}
 	}
 	b.Bytes = b.Bytes[:sizeBytes]
 	return b
@@ -55,6 +60,8 @@ func (b *Buffer) Release() {
 		b.next = nil
 		if b.class == borrowedClass {
 			b.Bytes = nil
+		} else if b.block != nil {
+			b.block.free()
 		}
 		pools[b.class].Put(b)
 	}

@@ -66,6 +66,7 @@ func (q *Queue) Own() {
 			own := Copy(chunk.Bytes)
 			chunk.Bytes, own.Bytes = own.Bytes, nil
 			chunk.class, own.class = own.class, borrowedClass
+			chunk.block, own.block = own.block, nil
 			own.Release()
 		}
 	}
