@@ -16,6 +16,8 @@ import (
 // writeStepBytes bounds what one Write copies before others may have the lock.
 const writeStepBytes = 128 << 10
 
+const closedText = "the far end has closed the stream"
+
 // stream is a channel as a net.Conn.
 type stream struct {
 	endpoint         *endpoint.Endpoint
@@ -27,6 +29,8 @@ type stream struct {
 	conn     *endpoint.Conn
 	closed   bool
 	unwanted bool // bytes have arrived since Close
+	// deliveredAt is when a closed stream had been delivered in full, or zero.
+	deliveredAt time.Duration
 }
 
 // direction is the reading or the writing of a stream.
@@ -52,8 +56,20 @@ func (s *stream) Take(p []byte) int {
 // Note implements endpoint.Owner.
 func (*stream) Note([]byte) {}
 
-// Tick implements endpoint.Owner. Silence on an open stream is no fault.
-func (*stream) Tick(time.Duration) bool { return false }
+// Tick implements endpoint.Owner. Silence on an open stream is no fault. A closed
+// one gives the far end a resume window to close too. That end then has every
+// byte, and can go on reading them without the channel.
+func (s *stream) Tick(now time.Duration) bool {
+	switch conn := s.conn; {
+	case !s.closed || !conn.Delivered():
+	case s.deliveredAt == 0:
+		s.deliveredAt = now
+	// With no path the far end would not hear why, and would take it for a loss.
+	case now-s.deliveredAt >= conn.Terms().ResumeWindow && conn.Phase() == channel.Flowing:
+		conn.End(channel.Closed, closedText)
+	}
+	return false
+}
 
 // Changed implements endpoint.Owner.
 func (s *stream) Changed() {
@@ -62,7 +78,7 @@ func (s *stream) Changed() {
 	case s.closed && ended:
 		conn.Release()
 	case s.unwanted && conn.Delivered():
-		conn.End(channel.Closed, "the far end has closed the stream")
+		conn.End(channel.Closed, closedText)
 	}
 	if ended || conn.UnreadBytes() > 0 || conn.ReadClosed() {
 		s.reading.changed.raise()
@@ -178,7 +194,7 @@ func (s *stream) control(op string, change func()) error {
 func (s *stream) CloseWrite() error { return s.control("close", s.conn.CloseWrite) }
 
 // Close returns at once. What was written is still delivered, and the far end
-// is reset if it goes on writing.
+// is reset if it goes on writing, or writes more than a resume window later.
 func (s *stream) Close() error { return s.control("close", s.shut) }
 
 func (s *stream) shut() {

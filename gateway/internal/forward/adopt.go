@@ -163,6 +163,9 @@ func (f *Forwarder) Commit() {
 	f.thawLocked()
 	for s := f.sockets.Front(); s != nil; {
 		next := s.Next()
+		if s.state == carrying && s.readEnded && s.route.network == TCP {
+			probeEvery(s.fd, usualProbeInterval) // the old process may have been probing, and this one is not yet
+		}
 		if s.state == finishing {
 			s.finish()
 		} else if s.state == dialling && s.fd == noFD {

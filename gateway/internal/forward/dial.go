@@ -122,5 +122,6 @@ func (s *socket) Tick(now time.Duration) bool {
 	if s.state == dialling && now >= s.deadline {
 		s.tryNext(fmt.Errorf("no answer within %v", connectTimeout))
 	}
+	s.watchHalfClosed(now)
 	return false
 }

@@ -44,9 +44,14 @@ type socket struct {
 	filledRoom bool // the last read used all the channel's room
 	paused     bool // there is something to read and no room for it
 	blocked    bool // the socket takes no more for now
-	// readerGone marks a Unix socket whose application reads no more. Unlike after a TCP
-	// reset, nothing that it wrote is lost, so its stream is still sent in full.
+	// readerGone marks a socket whose application reads no more, with nothing lost of
+	// what it wrote, so its stream is still sent in full. A TCP reset is that only
+	// once the stream has been delivered.
 	readerGone bool
+	// halfClosedAt is when all of the application's stream had been delivered, or zero.
+	halfClosedAt time.Duration
+	hungUp       bool // the application has closed the socket, and not only shut it down
+	probing      bool // it has been half-closed for a resume window
 	// writeErr is kept for Changed, since Take must not end the channel.
 	writeErr error
 
@@ -69,6 +74,9 @@ func (s *socket) ready(events uint32) {
 	}
 	if events&unix.EPOLLERR != 0 && s.writeErr == nil {
 		s.writeErr = pendingError(s.fd)
+	}
+	if s.state == carrying && events&unix.EPOLLHUP != 0 && !s.writeEnded {
+		s.noteHangUp()
 	}
 	if events&(unix.EPOLLOUT|unix.EPOLLHUP) != 0 {
 		s.blocked = false
@@ -117,7 +125,7 @@ func (s *socket) Take(p []byte) int {
 }
 
 func (s *socket) wrote(n, offered int, err error) int {
-	if s.route.network == Unix && errors.Is(err, unix.EPIPE) {
+	if (s.route.network == Unix || s.readerGone) && errors.Is(err, unix.EPIPE) {
 		s.readerGone = true
 		return offered
 	}
@@ -168,7 +176,7 @@ func (s *socket) carry() {
 		s.fail(s.writeErr)
 		return
 	}
-	if s.readerGone && s.readEnded && s.conn.Delivered() {
+	if s.readerGone && s.readEnded && s.conn.Delivered() && s.conn.Phase() == channel.Flowing {
 		s.conn.End(channel.Closed, "the far application has closed its socket")
 		s.release()
 		return

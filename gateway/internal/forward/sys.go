@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -94,6 +95,15 @@ func prepareTCP(fd int) error {
 // disableReset undoes prepareTCP's reset: the kernel goes on sending after a close.
 func disableReset(fd int) {
 	_ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{}) // a reset is the safe failure
+}
+
+// usualProbeInterval is the kernel's default.
+const usualProbeInterval = 2 * time.Hour
+
+// probeEvery has the kernel ask an idle TCP socket's peer whether it is still there.
+func probeEvery(fd int, interval time.Duration) {
+	seconds := int(min(max(interval, time.Second), usualProbeInterval) / time.Second)
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, seconds) // the default applies otherwise
 }
 
 // pendingError returns and clears the error of a socket.

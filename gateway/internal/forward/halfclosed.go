@@ -1,0 +1,36 @@
+package forward
+
+import (
+	"time"
+
+	"github.com/seamgate/seamgate/internal/channel"
+)
+
+// An application that closes its socket looks like one that has only shut it down
+// for writing, until something is written to it. If the far application neither
+// writes nor closes, the channel would stay for ever. So after a resume window the
+// forwarder finds out which it was, and ends the channel in order if it was a close.
+
+// watchHalfClosed is called at each tick.
+func (s *socket) watchHalfClosed(now time.Duration) {
+	switch {
+	case s.state != carrying || !s.readEnded || s.probing || s.conn.Phase() != channel.Flowing || !s.conn.Delivered():
+	case s.halfClosedAt == 0:
+		s.halfClosedAt = now
+	case now-s.halfClosedAt >= s.conn.Terms().ResumeWindow:
+		s.probing = true
+		if s.route.network == TCP {
+			probeEvery(s.fd, s.conn.Terms().ResumeWindow)
+		} else if s.hungUp {
+			s.readerGone = true
+			s.conn.Recheck()
+		}
+	}
+}
+
+// noteHangUp takes a Unix socket's close, or a TCP socket's reset.
+func (s *socket) noteHangUp() {
+	if s.hungUp = true; s.probing {
+		s.readerGone, s.writeErr = true, nil
+	}
+}
