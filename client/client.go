@@ -38,6 +38,9 @@ type Client struct {
 	batcher batcher
 	workers workers
 	names   names
+	// shutdownLife ends when a Close has waited its two seconds for a Shutdown.
+	shutdownLife context.Context
+	cutShort     context.CancelFunc
 	// gone is closed when Close or Shutdown has finished.
 	gone chan struct{}
 
@@ -96,6 +99,7 @@ func Attach(ctx context.Context, dir string, opts ...Option) (*Client, error) {
 		return nil, err
 	}
 	c.life, c.end = context.WithCancel(context.Background())
+	c.shutdownLife, c.cutShort = context.WithCancel(context.Background())
 	c.batcher.due = newSignal()
 	c.workers.client, c.workers.rouse, c.workers.closing = c, newSignal(), make(chan struct{})
 	c.readers.Go(c.sendBatches)

@@ -34,6 +34,7 @@ const (
 func (c *Client) Close() error {
 	services, first := c.beginClose()
 	if !first {
+		defer time.AfterFunc(lingerTime, c.cutShort).Stop()
 		<-c.gone
 		return nil
 	}
@@ -65,16 +66,25 @@ func (c *Client) Close() error {
 // messages that were lost, and streams that it cut, dialled ones too. The client
 // is closed either way, and a later Close or Shutdown returns nil.
 func (c *Client) Shutdown(ctx context.Context) error {
-	services, losses := c.handOver(ctx)
-	c.until(ctx, func() bool { return !slices.ContainsFunc(services, (*service).streaming) })
-	if _, first := c.beginClose(); !first {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.shutdownLife, cancel)()
+	services, losses, open := c.handOver(ctx)
+	if !open {
 		<-c.gone
-		return errors.Join(losses...)
+		return nil
 	}
-	losses = append(losses, c.Flush(ctx))
-	c.until(ctx, func() bool { return c.undeliveredStreams() == 0 })
-	if cut := c.detach(services); cut > 0 {
-		err := fmt.Errorf("cut %d streams that were open or not yet delivered: close them first, or give them longer", cut)
+	c.until(ctx, func() bool { return !slices.ContainsFunc(services, (*service).streaming) })
+	if _, first := c.beginClose(); first {
+		losses = append(losses, c.Flush(ctx))
+		c.until(ctx, func() bool { return c.undeliveredStreams() == 0 })
+		c.detach(services)
+	}
+	<-c.gone
+	c.endpoint.Lock()
+	defer c.endpoint.Unlock()
+	if cut := c.names.cutStreams; cut > 0 {
+		err := fmt.Errorf("cut %s, open or not yet delivered: close streams first, or allow more time", counted(cut, "stream"))
 		if ctx.Err() != nil {
 			err = fmt.Errorf("%w: %w", err, ctx.Err())
 		}
@@ -84,12 +94,12 @@ func (c *Client) Shutdown(ctx context.Context) error {
 }
 
 // handOver gives up every name with a successor expected, and waits for the handlers.
-func (c *Client) handOver(ctx context.Context) (services []*service, losses []error) {
+func (c *Client) handOver(ctx context.Context) (services []*service, losses []error, open bool) {
 	window := c.resumeWindow()
 	c.endpoint.Lock()
 	if c.closed {
 		c.endpoint.Unlock()
-		return nil, nil
+		return nil, nil, false
 	}
 	c.names.shuttingDown = true
 	services = slices.Collect(maps.Keys(c.names.active))
@@ -111,7 +121,7 @@ func (c *Client) handOver(ctx context.Context) (services []*service, losses []er
 	for _, s := range services {
 		losses = append(losses, s.awaitSenders(ctx))
 	}
-	return services, losses
+	return services, losses, true
 }
 
 // beginClose refuses new work, and returns the services that have not finished.
@@ -165,12 +175,12 @@ func (c *Client) undeliveredStreams() (count int) {
 	return count
 }
 
-// detach fails what is left and ends the links. It returns how many streams it cut.
-func (c *Client) detach(services []*service) (cut int) {
+// detach fails what is left and ends the links.
+func (c *Client) detach(services []*service) {
 	defer close(c.gone)
 	running := make(map[*service]int)
 	c.endpoint.Lock()
-	c.ended, cut = true, c.names.resetStreams
+	c.ended = true
 	for _, s := range services {
 		if count := s.abandon(ErrClosed); s.busy() {
 			running[s] = count
@@ -179,7 +189,7 @@ func (c *Client) detach(services []*service) (cut int) {
 	c.routes.close()
 	for conn := range c.endpoint.Conns() {
 		if s, isStream := conn.Owner().(*stream); isStream && conn.Accepted() && (!s.closed || !conn.Delivered()) {
-			cut++
+			c.names.cutStreams++
 		}
 		conn.End(channel.Closed, "the far end's client has closed")
 	}
@@ -208,5 +218,4 @@ func (c *Client) detach(services []*service) (cut int) {
 	c.readers.Wait()
 	// From here on the instance counts as gone, so nothing may speak for it any more.
 	c.names.instance.Close()
-	return cut
 }

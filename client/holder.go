@@ -19,6 +19,9 @@ const (
 	// successor, and otherwise seldom, for a file that was wiped.
 	quickLookPause = 50 * time.Millisecond
 	slowLookPause  = time.Second
+	// lookPausePerName spaces the looks of a client with many names, since the
+	// kernel walks all of a file's locks for each.
+	lookPausePerName = 2 * time.Millisecond
 	// handoverPause separates the offers while the gateway has yet to hear that
 	// the last holder has gone.
 	handoverPause = 5 * time.Millisecond
@@ -77,10 +80,7 @@ func (h *holder) keep() {
 			return
 		}
 		answer, err := h.step(on, false)
-		pause := slowLookPause
-		if h.claim != nil && (on == nil || !on.ranksNames) {
-			pause = quickLookPause
-		}
+		pause := h.lookPause(on)
 		switch {
 		case err != nil || answer == nil:
 		case answer.Refusal == "":
@@ -101,6 +101,16 @@ func (h *holder) keep() {
 		}
 		h.wait(context.Background(), pause)
 	}
+}
+
+func (h *holder) lookPause(on *session) time.Duration {
+	c, pause := h.service.client, slowLookPause
+	if h.claim != nil && (on == nil || !on.ranksNames) {
+		pause = quickLookPause
+	}
+	c.endpoint.Lock()
+	defer c.endpoint.Unlock()
+	return max(pause, time.Duration(len(c.services))*lookPausePerName)
 }
 
 // look returns the link to the gateway, if any, and why the service leaves, if it does.

@@ -9,11 +9,15 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/seamgate/seamgate/internal/channel"
+	"github.com/seamgate/seamgate/internal/control"
 	"github.com/seamgate/seamgate/internal/record"
 )
 
 // Work that is finishing is looked at ever more rarely, between these pauses.
 const minFinishPause, maxFinishPause = time.Millisecond, 20 * time.Millisecond
+
+// remindPause is well within the 3 s for which a gateway holds a name's callers after a Withdraw.
+const remindPause = time.Second
 
 // leave has the service begin nothing new, and its holder give the name up. The
 // first cause counts. It needs the endpoint's lock.
@@ -63,7 +67,7 @@ func (s *service) abandon(why error) (running int) {
 	}
 	running, s.abandoned = s.handlers.abandon(), true
 	if running > 0 {
-		s.loss = fmt.Errorf("abandoned %d running handlers; give them longer: %w", running, why)
+		s.loss = fmt.Errorf("abandoned %s; allow more time: %w", counted(running, "running handler"), why)
 	} else if unfinished {
 		s.loss = fmt.Errorf("a sender has not acknowledged its replies, or where the service stopped; stop the gateway only after the service: %w", why)
 	}
@@ -133,7 +137,8 @@ func (c *Client) warnUnexpected(name string, err error) {
 // handler does, so that no standby starts beside that handler.
 func (h *holder) finish() {
 	s, c := h.service, h.service.client
-	for pause := minFinishPause; ; pause = min(2*pause, maxFinishPause) {
+	reminded, window := time.Now(), c.resumeWindow()
+	for pause, end := minFinishPause, reminded.Add(window); ; pause = min(2*pause, maxFinishPause) {
 		c.endpoint.Lock()
 		busy, streaming, told := s.busy(), s.streaming(), s.told()
 		if told && s.handlers != nil && !s.abandoned {
@@ -160,7 +165,27 @@ func (h *holder) finish() {
 		if over {
 			return
 		}
+		if now := time.Now(); now.Sub(reminded) >= remindPause && now.Before(end) {
+			reminded = now
+			h.remindOldGateway()
+		}
 		h.wait(context.Background(), pause)
+	}
+}
+
+// remindOldGateway has a gateway of release 0.1.0 go on holding new callers, while
+// a standby must wait for this instance. That gateway reads no note of a successor,
+// but starts its 3 s again at each Withdraw.
+func (h *holder) remindOldGateway() {
+	s, c := h.service, h.service.client
+	if h.claim == nil || h.claim.Followed() {
+		return
+	}
+	c.endpoint.Lock()
+	defer c.endpoint.Unlock()
+	if on := c.session; on != nil && !on.ranksNames && errors.Is(s.cause, ErrShutdown) && c.services[s.name] == nil {
+		on.sendOffer(control.Service{Name: s.name})
+		s.retract()
 	}
 }
 

@@ -111,7 +111,7 @@ func (l *listener) Close() error {
 		return &net.OpError{Op: "close", Net: network, Addr: l.addr, Err: net.ErrClosed}
 	}
 	if reset := l.shut(); c.names.shuttingDown {
-		c.names.resetStreams += reset
+		c.names.cutStreams += reset
 	}
 	alone := s.handlers == nil
 	if alone && s.cause == nil {

@@ -26,3 +26,11 @@ func (takenError) Unwrap() error   { return ErrNameTaken }
 func takenByLock(name, node string) error {
 	return takenError(fmt.Sprintf("service %s on node %s is taken by another client: stop it, or choose another name; `seamgate status` shows its process", name, node))
 }
+
+// counted returns "1 stream" or "2 streams".
+func counted(count int, thing string) string {
+	if count == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", count, thing)
+}

@@ -29,8 +29,9 @@ type names struct {
 	// active also has the services that are still finishing.
 	active       map[*service]struct{}
 	shuttingDown bool
-	// resetStreams counts those that waited for Accept when a listener was closed during Shutdown.
-	resetStreams int
+	// cutStreams counts those that were open at the end, or waited for Accept when
+	// their listener was closed during Shutdown.
+	cutStreams int
 	// lossy is the last service that finished with a loss.
 	lossy *service
 	// rivals holds the names that a gateway refused although their locks were free.

@@ -23,8 +23,7 @@ func (s *service) ask(on *session, request control.Service) *control.Service {
 		return nil
 	case o.on != on:
 		*o = offer{on: on}
-		on.unanswered[s.name]++
-		on.Send(request.Frame(compat.Offer))
+		on.sendOffer(request)
 		return nil
 	case o.answer != nil && !o.granted():
 		o.on = nil
@@ -38,6 +37,11 @@ func (s *service) retract() {
 		on.Send(control.ServiceFrame(compat.Withdraw, s.name, ""))
 	}
 	s.offer = offer{}
+}
+
+func (on *session) sendOffer(request control.Service) {
+	on.unanswered[request.Name]++
+	on.Send(request.Frame(compat.Offer))
 }
 
 // offered takes an Offered frame.

@@ -149,6 +149,9 @@ func (c *Claim) Superseded() bool {
 	return held != 0
 }
 
+// Followed reports, after Drop, whether another has claimed the name. It does not wait.
+func (c *Claim) Followed() bool { return c.file.Claimed(c.name) }
+
 // ExpectSuccessor asks gateways to hold new work for the name during window,
 // unless the successor is there already. It comes before Drop.
 func (c *Claim) ExpectSuccessor(window time.Duration) error {
