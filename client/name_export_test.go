@@ -1,0 +1,18 @@
+package client
+
+import "github.com/seamgate/seamgate/internal/ident"
+
+// InstanceID returns the id under which the client holds its lock.
+func (c *Client) InstanceID() ident.ID { return c.endpoint.Instance() }
+
+// RepeatsADial reports whether a stream has had to ask for its service more than once.
+func (c *Client) RepeatsADial() bool {
+	c.endpoint.Lock()
+	defer c.endpoint.Unlock()
+	for conn := range c.endpoint.Conns() {
+		if _, isStream := conn.Owner().(*stream); isStream && !conn.Accepted() && conn.Generation() > 1 {
+			return true
+		}
+	}
+	return false
+}
