@@ -10,7 +10,7 @@ import (
 	"github.com/seamgate/seamgate/e2e/harness"
 )
 
-func TestLong_TheBlockStoreLivesThroughRollsOfItsGateways(t *testing.T) {
+func TestLong_TheBlockStoreLivesThroughRollsOfItsGatewaysAndOfItself(t *testing.T) {
 	t.Parallel()
 	cluster, disks := harness.NewCluster(t, "--transports", "tcp"), harness.Dir(t)
 	program := harness.Today(t).Program(t, "./examples/blockstore")
@@ -51,6 +51,21 @@ func TestLong_TheBlockStoreLivesThroughRollsOfItsGateways(t *testing.T) {
 		progress()
 	}
 	a.WaitLink(b, "tcp", 1)
+	// Each replica is upgraded twice: with its successor standing by, and by a stop and a start.
+	for i, g := range cluster.Gateways {
+		successor := harness.Start(t, "standby-"+g.Node, blockstore(g, "serve", disks+"/"+g.Node))
+		successor.WaitLog("standing by")
+		progress()
+		if strings.Contains(successor.Log(), "serving") {
+			t.Fatalf("two replicas have the file of %s", g.Node)
+		}
+		replicas[i].Stop(syscall.SIGTERM)
+		successor.WaitLog("serving")
+		progress()
+		successor.Stop(syscall.SIGTERM)
+		replicas[i] = harness.Start(t, "replica-"+g.Node, blockstore(g, "serve", disks+"/"+g.Node))
+		progress()
+	}
 	writer.Stop(syscall.SIGTERM)
 
 	disk := readFile(t, disks+"/a")
@@ -70,5 +85,9 @@ func TestLong_TheBlockStoreLivesThroughRollsOfItsGateways(t *testing.T) {
 	if got := harness.Output(t, blockstore(c, "read", "100")); got != "hello"+strings.Repeat("\x00", 4091) {
 		t.Errorf("with one replica gone, the block reads as %.20q", got)
 	}
+	// Nobody expects a successor for a replica that was killed.
+	killed := harness.Start(t, "replica-a", blockstore(a, "serve", disks+"/a"))
+	killed.WaitLog("serving")
+	killed.Stop(syscall.SIGKILL)
 	wantFailure(t, harness.Run(t, blockstore(c, "write", "100")), 1, "blocks@a")
 }

@@ -8,7 +8,11 @@
 //	blockstore -dir DIR -replicas a,b,c read BLOCK >data
 //	blockstore -dir DIR -replicas a,b,c exercise
 //
-// A write returns once every replica has it on disk, so a read may ask any one.
+// To upgrade a replica, start the new program on the same file, and then send the
+// old one SIGTERM. The other order works too, within the resume window. No call fails.
+//
+// A write returns once every replica has it on disk, so a read may ask any one,
+// and asks the next as well if that is slow.
 // exercise overwrites the first blocks and compares every copy, round after
 // round, until it is interrupted.
 //

@@ -11,9 +11,13 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/seamgate/seamgate/client"
 )
+
+// shutdownTime is within the 30 s that Kubernetes allows by default.
+const shutdownTime = 25 * time.Second
 
 type command func(context.Context, volume) error
 
@@ -72,17 +76,30 @@ func run(dir, replicas string, do command) error {
 	return errors.Join(do(ctx, v), c.Close())
 }
 
-// serve leaves the file open: handlers may run until the client is closed.
+// serve is a replica until ctx ends. As a standby it never runs a handler beside
+// another process that has the file, so the replica's mutex is all the locking needed.
+// It leaves the file open, for a handler that Shutdown may have abandoned.
 func serve(ctx context.Context, c *client.Client, path string) error {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
-	if err := c.Handle(service, (&replica{file: file}).handle); err != nil {
+	fmt.Println("standing by")
+	s, err := c.Serve(ctx, service, (&replica{file: file}).handle, client.Standby())
+	if errors.Is(err, context.Canceled) {
+		return nil
+	} else if err != nil {
 		return err
 	}
-	<-ctx.Done()
-	return nil
+	fmt.Println("serving")
+	select {
+	case <-ctx.Done():
+	case <-s.Done():
+	}
+	lost := s.Err()
+	grace, cancel := context.WithTimeout(context.Background(), shutdownTime)
+	defer cancel()
+	return errors.Join(lost, c.Shutdown(grace))
 }
 
 // writeInput pads a short input with zeros.

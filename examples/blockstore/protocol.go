@@ -2,7 +2,8 @@ package main
 
 import (
 	"encoding/binary"
-	"fmt"
+
+	"github.com/seamgate/seamgate/client"
 )
 
 const (
@@ -13,6 +14,13 @@ const (
 	headerBytes = 4 + 8
 )
 
+// The codes of a replica's errors, which callers find in client.RemoteError.
+const (
+	codeBadRequest = iota + 1
+	codeStaleWrite
+	codeDamaged
+)
+
 // A request with data is a write, and one without is a read.
 type request struct {
 	block   uint32
@@ -20,20 +28,19 @@ type request struct {
 	data    []byte
 }
 
-func (r request) encode() []byte {
-	msg := make([]byte, 0, headerBytes+len(r.data))
-	msg = binary.BigEndian.AppendUint32(msg, r.block)
-	msg = binary.BigEndian.AppendUint64(msg, r.version)
-	return append(msg, r.data...)
+// parts returns the request for CallV or StartV, which spare it a copy of the data.
+func (r request) parts() [][]byte {
+	header := binary.BigEndian.AppendUint32(make([]byte, 0, headerBytes), r.block)
+	return [][]byte{binary.BigEndian.AppendUint64(header, r.version), r.data}
 }
 
 func parseRequest(msg []byte) (request, error) {
 	if len(msg) != headerBytes && len(msg) != headerBytes+blockBytes {
-		return request{}, fmt.Errorf("a request of %d bytes is neither a read nor a write", len(msg))
+		return request{}, client.Errorf(codeBadRequest, "a request of %d bytes is neither a read nor a write", len(msg))
 	}
 	r := request{block: binary.BigEndian.Uint32(msg), version: binary.BigEndian.Uint64(msg[4:]), data: msg[headerBytes:]}
 	if r.block >= maxBlocks {
-		return request{}, fmt.Errorf("there is no block %d: the last is %d", r.block, maxBlocks-1)
+		return request{}, client.Errorf(codeBadRequest, "there is no block %d: the last is %d", r.block, maxBlocks-1)
 	}
 	return r, nil
 }
