@@ -74,7 +74,7 @@ linters:
           deny:
             - {pkg: github.com/hashicorp/memberlist, desc: only membership knows memberlist}
         library:
-          files: ["${config-path}/client/**", "${config-path}/internal/endpoint/**", "${config-path}/internal/link/**", "!$test"]
+          files: ["${config-path}/client/**", "!${config-path}/client/clienttest/**", "${config-path}/internal/endpoint/**", "${config-path}/internal/link/**", "!$test"]
           deny:
             - {pkg: github.com/seamgate/seamgate/gateway, desc: a service does not link the daemon}
             - {pkg: github.com/seamgate/seamgate/membership, desc: a service does not gossip}
