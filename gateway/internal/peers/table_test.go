@@ -64,3 +64,20 @@ func TestOnlyTheLatestGoneNodesAreRemembered(t *testing.T) {
 		t.Errorf("%d nodes are known, want this one and the last %d to go", len(known), maxGoneNodes)
 	}
 }
+
+// With no caller and no earlier link, nothing would dial the peer to find out.
+func TestNewsOfAPeersReloadClearsItsRefusal(t *testing.T) {
+	table, m := New(Self{Member: newMember("a")}), newMember("b")
+	hear := func() (problem string) {
+		table.Gossip(0, membership.Event{Member: m, State: membership.Alive})
+		return table.Nodes()[1].Problem
+	}
+	m.PeerReleases = ">= 999"
+	hear()
+	table.Refused(0, &negotiate.Refusal{Peer: negotiate.Identity{Node: "b", Boot: m.Boot}, Authentic: true, Text: "fenced off"})
+	before := hear()
+	m.PeerReleases = ""
+	if after := hear(); before != "fenced off" || after != "" {
+		t.Errorf("the problem was %q before the reload and is %q after it", before, after)
+	}
+}

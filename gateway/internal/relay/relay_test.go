@@ -164,3 +164,30 @@ func TestPressureSlowsTheSenderAndThenShedsTheLinksChoice(t *testing.T) {
 	r.want(&r.out, "open 2", "open 4", "data 2", "data 4", "data 4")
 	r.wantStats(Stats{Paths: 1, Sheds: 1})
 }
+
+func TestOpensThatWaitLeaveHalfOfThePathsToOthers(t *testing.T) {
+	r := newRig(t)
+	r.route = Route{Wait: true, Reason: "no successor yet"}
+	r.in.feed(compat.Open, 1, 3)
+	r.want(&r.in, "detach 3 broken: no successor yet")
+	r.route.To = r.out.Port
+	r.in.feed(compat.Open, 5)
+	r.want(&r.out, "open 2")
+	r.wantStats(Stats{Paths: 2, Parked: 1})
+}
+
+func TestAnInquiryIsNeitherParkedNorCounted(t *testing.T) {
+	r := newRig(t)
+	inquire := func(path uint64) {
+		terms := channel.Terms{Target: ident.Target{Service: "x"}, Channel: ident.ID{1}, Inquiry: true}
+		r.in.Frame(&compat.Frame{Kind: compat.Resume, Path: path, Payload: terms.Append(nil)})
+		r.in.EndBatch()
+	}
+	r.route = Route{Wait: true, Reason: "dialling"}
+	inquire(1)
+	r.want(&r.in, "detach 1 broken: dialling")
+	r.route.To = r.out.Port
+	r.in.feed(compat.Open, 3, 5)
+	inquire(7)
+	r.wantStats(Stats{Paths: 2})
+}

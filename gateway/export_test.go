@@ -1,0 +1,22 @@
+package gateway
+
+import (
+	"testing"
+
+	"github.com/seamgate/seamgate/internal/testwait"
+)
+
+// Crash stops the gateway as kill -9 would: no far endpoint hears that its channel has ended.
+func (g *Gateway) Crash(t *testing.T) {
+	g.stopLinks()
+	testwait.Until(t, "the links have ended", func() bool { return g.relay.Stats().Paths == g.relay.Stats().Parked })
+	if err := g.Close(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Counts returns what the metrics say of resumes and refused channels.
+func (g *Gateway) Counts() (resumes, refusals uint64) {
+	stats := g.relay.Stats()
+	return stats.Resumes, stats.Refusals + g.router.Refusals()
+}
