@@ -111,7 +111,11 @@ func (c *Channel) Receive(f *compat.Frame, now func() time.Duration, take Taker)
 	case compat.Detach:
 		c.detached(now(), parseNotice(f.Payload))
 	case compat.End:
-		c.receiveEnd(f)
+		if c.Choosing() {
+			c.declined(now(), parseNotice(f.Payload))
+		} else {
+			c.receiveEnd(f)
+		}
 	default:
 	}
 }

@@ -132,7 +132,7 @@ func (c *Channel) detached(now time.Duration, n notice) {
 	if c.phase == Flowing {
 		c.phase = Resuming
 	}
-	if c.noRoute && c.opener && c.phase == Connecting && now >= c.persistUntil {
+	if c.noRoute && c.opener && c.phase == Connecting && !c.Persists(now) && !c.Choosing() {
 		c.End(Refused, n.text)
 		return
 	}

@@ -62,6 +62,9 @@ type Terms struct {
 	FromHandler bool
 	// OneWay marks a channel that carries only one-way messages.
 	OneWay bool
+	// Choosing marks an opener that has other nodes to ask. It is told at once of what
+	// another would wait for, and an unfit service turns it away.
+	Choosing bool
 	// Inquiry marks a Resume that only asks whether Instance still has the channel.
 	Inquiry bool
 }
@@ -86,6 +89,7 @@ const (
 	tagFromHandler
 	tagInquiry
 	tagOneWay
+	tagChoosing
 )
 
 // maxResumeWindow keeps a far endpoint from pinning state for ever.
@@ -115,7 +119,8 @@ func (t *Terms) Append(list []byte) []byte {
 	list = tagged.Uint(list, tagDepth, t.Depth)
 	list = tagged.Flag(list, tagFromHandler, t.FromHandler)
 	list = tagged.Flag(list, tagInquiry, t.Inquiry)
-	return tagged.Flag(list, tagOneWay, t.OneWay)
+	list = tagged.Flag(list, tagOneWay, t.OneWay)
+	return tagged.Flag(list, tagChoosing, t.Choosing)
 }
 
 // AppendCaller adds the caller's node to encoded terms. The last of a field
@@ -166,6 +171,8 @@ func ParseTerms(list []byte) (Terms, error) {
 			t.Inquiry = r.Flag()
 		case tagOneWay:
 			t.OneWay = r.Flag()
+		case tagChoosing:
+			t.Choosing = r.Flag()
 		}
 	}
 	if err := errors.Join(r.Err(), t.check()); err != nil {

@@ -47,6 +47,7 @@ type Conn struct {
 	// neighbour marks a channel that could use a direct link.
 	neighbour, askDirect bool
 	inquiry              inquiry
+	search               *search // nil unless the target has several nodes
 }
 
 // Owner returns what uses the channel.
@@ -147,6 +148,10 @@ func (c *Conn) settle() {
 
 func (c *Conn) seekPath() {
 	e := c.endpoint
+	if c.search != nil && c.Phase() == channel.Connecting {
+		c.askNext()
+		return
+	}
 	at, needed := c.RetryAt()
 	if !needed {
 		return

@@ -18,6 +18,14 @@ const maxTickInterval = 250 * time.Millisecond
 // with the service's withdrawal, and the gateway will hold the next for a successor.
 var ErrLeaving = errors.New("the service is leaving")
 
+// NotNow is an error for Config.Incoming that has ErrLeaving's effect and a text of its own.
+type NotNow string
+
+func (e NotNow) Error() string { return string(e) }
+
+// Unwrap returns ErrLeaving.
+func (NotNow) Unwrap() error { return ErrLeaving }
+
 // Config is what an Endpoint is made from.
 type Config struct {
 	// Instance is the identity that resumes are routed to.
@@ -194,6 +202,7 @@ func (e *Endpoint) tick() {
 			c.Tick(now, c.owner.Tick(now))
 			c.askDirect = true
 			c.inquireIfDue()
+			c.passOverIfSilent(now)
 		}
 		if c.Due() || c.neighbour && !c.Direct() {
 			c.touch()

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"fmt"
-	"strings"
 )
 
 // ID is a random identity: of a boot, an endpoint instance or a channel, or a
@@ -58,31 +57,4 @@ func CheckName(what, name string) error {
 		}
 	}
 	return nil
-}
-
-// Target is a service on a node. An empty Node is the local one.
-type Target struct {
-	Service string
-	Node    string
-}
-
-// ParseTarget reads SERVICE or SERVICE@NODE.
-func ParseTarget(text string) (Target, error) {
-	service, node, remote := strings.Cut(text, "@")
-	err := CheckName("service", service)
-	if err == nil && remote {
-		err = CheckName("node", node)
-	}
-	if err != nil {
-		return Target{}, fmt.Errorf("target %q is not SERVICE or SERVICE@NODE: %w", text, err)
-	}
-	return Target{Service: service, Node: node}, nil
-}
-
-// String is the inverse of ParseTarget.
-func (t Target) String() string {
-	if t.Node == "" {
-		return t.Service
-	}
-	return t.Service + "@" + t.Node
 }

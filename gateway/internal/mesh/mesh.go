@@ -74,7 +74,7 @@ func (m *Mesh) Route(node string) relay.Route {
 	if l != nil {
 		return relay.Route{To: l.port}
 	}
-	noWay := relay.Route{Wait: route.Wait, Reason: route.Reason}
+	noWay := relay.Route{Wait: route.Wait, Unlikely: route.Unlikely, Reason: route.Reason}
 	if route.NoNode {
 		noWay.Cause = channel.NoNode
 	}

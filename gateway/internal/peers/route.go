@@ -2,8 +2,10 @@ package peers
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/seamgate/seamgate/fabric"
 	"github.com/seamgate/seamgate/membership"
 )
 
@@ -25,6 +27,8 @@ type Route struct {
 	Reason string
 	// Wait says that a way may soon appear.
 	Wait bool
+	// Unlikely adds that the node is down, or that every way to it has just failed.
+	Unlikely bool
 	// NoNode says that the cluster has no such node, or has had none for long.
 	NoNode bool
 }
@@ -55,7 +59,10 @@ func (t *Table) Route(now time.Duration, node string) Route {
 		p.waiting = fmt.Sprintf("no link from node %s to node %s, which is %s (%s)", t.self.Node, node, b.state, t.reasons(p, ""))
 		p.waitingUntil = now + waitingTextTime
 	}
-	return Route{Wait: true, Reason: p.waiting}
+	hopeful := slices.ContainsFunc(transports[:], func(transport fabric.Transport) bool {
+		return t.obstacle(transport, b) == "" && p.schedules[transport].failures == 0
+	})
+	return Route{Wait: true, Unlikely: !hopeful || b.state != membership.Alive, Reason: p.waiting}
 }
 
 func (t *Table) routeToUnknown(node string) Route {

@@ -25,6 +25,9 @@ type Route struct {
 	// Wait says that a route may soon appear, so the request is parked: kept, and
 	// routed again at each Retry.
 	Wait bool
+	// Unlikely adds that no route is being made at present, so an opener that has
+	// other nodes to ask is not parked.
+	Unlikely bool
 	// Gone says that the instance asked for certainly exists no more.
 	Gone bool
 	// Caller, if set, is written into the terms of an Open.
@@ -98,7 +101,7 @@ func (r *Relay) route(req *request, b *batch) {
 		r.answer(req, channel.GoneFrame(0, route.Reason), b)
 	case !route.Wait:
 		r.answer(req, channel.NoWayFrame(0, channel.NoRoute, route.Cause, route.Reason), b)
-	case !r.mayStayParked(req):
+	case !r.mayStayParked(req), route.Unlikely && req.terms.Choosing && req.frame.Kind == compat.Open:
 		r.answer(req, channel.NoWayFrame(0, channel.Broken, route.Cause, route.Reason), b)
 	}
 }

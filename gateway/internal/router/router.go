@@ -66,13 +66,15 @@ func (r *Router) route(from string, terms *channel.Terms) relay.Route {
 	finishing := from == "" && terms.FromHandler
 	switch {
 	case r.stopping.Load():
-		return relay.Route{Wait: true, Reason: fmt.Sprintf("the gateway of node %s is stopping", r.node)}
+		return relay.Route{Wait: true, Unlikely: from != "", Reason: fmt.Sprintf("the gateway of node %s is stopping", r.node)}
 	case r.draining.Load() && terms.Instance.IsZero() && !finishing:
 		return relay.Route{Reason: fmt.Sprintf("node %s is draining and takes no new channels", r.node)}
 	case local && !r.access.Load().allows(from, service):
 		return r.deny(from, service)
 	case local:
-		return r.Services.Route(terms)
+		route := r.Services.Route(terms)
+		route.Unlikely = true
+		return route
 	case from != "":
 		return relay.Route{Reason: fmt.Sprintf("node %s does not relay from node %s to node %s", r.node, from, node)}
 	}
