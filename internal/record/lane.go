@@ -95,14 +95,17 @@ func (l *lane) pump() {
 }
 
 func (l *lane) wantsCandidate() bool {
-	g := l.current
-	if g.conn.Phase() != channel.Resuming || l.candidate != nil || l.writer.idle() {
+	if !l.mayMoveOn() || l.candidate != nil || l.writer.idle() {
 		return false
 	}
-	lives := g.conn.HasDirectLink() || g.conn.WasShed()
-	// A message must not overtake one whose fate is in doubt.
-	bound := l.writer.ordered && g.inFlight()
-	return !lives && !bound && l.writer.endpoint.Now() >= l.candidateAt
+	lives := l.current.conn.HasDirectLink() || l.current.conn.WasShed()
+	return !lives && l.writer.endpoint.Now() >= l.candidateAt
+}
+
+// mayMoveOn keeps a message from overtaking one whose fate is in doubt.
+func (l *lane) mayMoveOn() bool {
+	g := l.current
+	return g.conn.Phase() == channel.Resuming && (!l.writer.ordered || !g.inFlight())
 }
 
 func (l *lane) open() (*leg, error) {
@@ -119,13 +122,14 @@ func (l *lane) open() (*leg, error) {
 	return g, nil
 }
 
-// judgeCandidate is called once the candidate has been accepted.
+// judgeCandidate is called once the candidate has been accepted. The current channel
+// may have flowed, and taken messages, earlier in the same batch of frames.
 func (l *lane) judgeCandidate() {
-	if l.candidate.conn.Instance() != l.current.conn.Instance() && l.current.conn.Phase() == channel.Resuming {
+	if l.candidate.conn.Instance() != l.current.conn.Instance() && l.mayMoveOn() {
 		l.moveOn()
 		return
 	}
-	// The instance lives and can be reached, so the channel that it has will do.
+	// The instance lives and can be reached, or its channel must be waited for.
 	l.current.conn.RetryNow()
 	l.dropCandidate()
 }

@@ -146,6 +146,10 @@ type retainedReader struct {
 }
 
 func (r *retainedReader) admit(h header) ([]byte, bool, error) {
+	// A service that gave a wrong offset has had the inside of a body parsed.
+	if r.arriving.body != nil {
+		return nil, false, errUnexpected(h)
+	}
 	switch h.typ {
 	case typeMetadata:
 		r.arriving.metadata = make([]byte, h.length)

@@ -143,7 +143,9 @@ func (s *Sender) handledUpTo(count uint64) int {
 }
 
 func (s *Sender) report(flush *Op) {
-	if flush.Handled = s.handledUpTo(s.takenCount); s.loss == nil {
+	flush.Handled = s.handledUpTo(s.takenCount)
+	// Several flushes can share a loss, and only the first has the messages before it.
+	if s.knownCount = s.flushedCount; s.loss == nil {
 		flush.finish(nil)
 	} else {
 		flush.finish(s.loss)

@@ -58,10 +58,15 @@ func (r *Rig) Do(f func()) {
 
 // Feed delivers frames as one batch.
 func (r *Rig) Feed(frames ...compat.Frame) {
+	r.FeedPart(frames...)
+	r.attachment.EndBatch()
+}
+
+// FeedPart delivers the start of a batch. Other goroutines can take the lock before its end.
+func (r *Rig) FeedPart(frames ...compat.Frame) {
 	for _, f := range frames {
 		r.attachment.Frame(&f)
 	}
-	r.attachment.EndBatch()
 }
 
 // Sent returns the frames that the endpoint has sent since the last call.
