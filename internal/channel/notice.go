@@ -59,10 +59,11 @@ type Ending struct {
 }
 
 const (
-	tagCode  tagged.Tag = 1
-	tagText  tagged.Tag = 2
-	tagGone  tagged.Tag = 3
-	tagCause tagged.Tag = 4
+	tagCode   tagged.Tag = 1
+	tagText   tagged.Tag = 2
+	tagGone   tagged.Tag = 3
+	tagCause  tagged.Tag = 4
+	tagMissed tagged.Tag = 5
 
 	maxTextBytes = 1 << 10
 )
@@ -95,6 +96,16 @@ func GoneFrame(path uint64, text string) *compat.Frame {
 // IsGone reports whether f is a GoneFrame.
 func IsGone(f *compat.Frame) bool { return f.Kind == compat.End && parseNotice(f.Payload).gone }
 
+// MissedFrame answers an inquiry: the opener has no accept, and the asker's can no longer reach it.
+func MissedFrame(path uint64) *compat.Frame {
+	f := DetachFrame(path, Broken, "the accept did not arrive")
+	f.Payload = tagged.Flag(f.Payload, tagMissed, true)
+	return f
+}
+
+// IsMissed reports whether f is a MissedFrame.
+func IsMissed(f *compat.Frame) bool { return f.Kind == compat.Detach && parseNotice(f.Payload).missed }
+
 // ParseDetach reads the payload of a Detach frame.
 func ParseDetach(payload []byte) (DetachCode, string) {
 	n := parseNotice(payload)
@@ -109,10 +120,11 @@ func noticeFrame(kind compat.Kind, path, code uint64, text string) *compat.Frame
 
 // notice is the payload of a Detach or an End.
 type notice struct {
-	code  uint64
-	text  string
-	cause Cause
-	gone  bool
+	code   uint64
+	text   string
+	cause  Cause
+	gone   bool
+	missed bool
 }
 
 // parseNotice reads what it can: the zero code is the safe reading of both
@@ -126,6 +138,8 @@ func parseNotice(payload []byte) (n notice) {
 			n.text = r.Text()
 		case tagGone:
 			n.gone = r.Flag()
+		case tagMissed:
+			n.missed = r.Flag()
 		case tagCause:
 			n.cause = Cause(r.Uint())
 		}

@@ -172,10 +172,12 @@ func (c *Conn) retire() {
 	e := c.endpoint
 	e.conns.Remove(c)
 	c.withdrawInquiry()
-	id := c.Terms().Channel
-	delete(e.indexOf(c), id)
-	if !c.Opener() && c.Accepted() {
-		e.graves.bury(id, c.Ending().Code)
+	// One whose accept was missed has left the index, and its id may be in use again.
+	if id, index := c.Terms().Channel, e.indexOf(c); index[id] == c {
+		delete(index, id)
+		if !c.Opener() && c.Accepted() {
+			e.graves.bury(id, c.Ending().Code)
+		}
 	}
 	c.owner.Changed()
 }

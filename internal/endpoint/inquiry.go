@@ -36,6 +36,7 @@ func (c *Conn) inquireIfDue() {
 	}
 	question := channel.Terms{
 		Inquiry: true, Channel: terms.Channel, Instance: terms.Opener, InstanceProof: terms.OpenerProof, Opener: e.cfg.Instance,
+		Generation: terms.Generation,
 	}
 	question.Target.Node, question.Target.Service = cmp.Or(terms.Caller, terms.Origin), terms.Channel.String()
 	q.via, q.path = e.gateway, e.gateway.port.NewPath()
@@ -63,9 +64,17 @@ func (c *Conn) inquiryAnswered(f *compat.Frame) {
 		return
 	}
 	c.forgetInquiry()
-	if channel.IsGone(f) && !c.HasPath() && !c.endpoint.frozen() {
+	switch {
+	case c.HasPath() || c.endpoint.frozen():
+	case channel.IsGone(f):
 		c.Receive(f, c.endpoint.now, c.owner)
 		c.change()
+	case channel.IsMissed(f) && c.Terms().Kind == channel.Records:
+		// Nothing has been sent on it, so it leaves no grave: a repeated Open starts
+		// afresh. A service that leaves must not wait for it, as that Open may be
+		// held for a successor which starts only afterwards.
+		delete(c.endpoint.accepted, c.Terms().Channel)
+		c.End(channel.Closed, "the accept did not arrive")
 	}
 }
 
@@ -74,9 +83,12 @@ func (c *Conn) inquiryAnswered(f *compat.Frame) {
 func (a *Attachment) answerInquiry(path uint64, question *channel.Terms) {
 	e := a.endpoint
 	c := e.opened[question.Channel]
-	if question.Instance == e.cfg.Instance && (c == nil || c.Accepted() && c.Instance() != question.Opener) {
+	switch mine := question.Instance == e.cfg.Instance; {
+	case mine && (c == nil || c.Accepted() && c.Instance() != question.Opener):
 		a.Send(channel.GoneFrame(path, "the far endpoint has given the channel up"))
-	} else {
+	case mine && !c.Accepted() && (c.Generation() > question.Generation || !c.HasPath()):
+		a.Send(channel.MissedFrame(path))
+	default:
 		a.Send(channel.DetachFrame(path, channel.Broken, "the channel may still resume"))
 	}
 }
