@@ -144,6 +144,7 @@ func (c *Client) attach(ctx context.Context) (*session, error) {
 	clear(c.neighbours.asked) // the last boot may have died with the answers
 	c.window = cmp.Or(c.options.resumeWindow, result.Peer.ResumeWindow, defaultResumeWindow)
 	c.endpoint.Configure(c.node, c.window)
+	c.followAgain(result.Capabilities.Has(negotiate.Listings), result.Peer.Release)
 	for _, service := range c.services {
 		service.changed.raise() // its holder makes the offer
 	}
@@ -185,6 +186,8 @@ func (s *session) Frame(f *compat.Frame) {
 		for _, frame := range report.Frames(f.Offset) {
 			s.Send(frame)
 		}
+	case compat.Listing:
+		s.takeListing(f.Payload)
 	case compat.Introduce:
 		if i, err := control.ParseIntroduction(f.Payload); err == nil {
 			c.introduced(i)

@@ -52,6 +52,7 @@ type Client struct {
 	window     time.Duration
 	quota      channel.Quota
 	routes     routes
+	directory  directory
 	services   map[string]*service
 	// callersProved says that the gateway writes the caller's node into each Open.
 	callersProved bool
@@ -70,6 +71,7 @@ func Attach(ctx context.Context, dir string, opts ...Option) (*Client, error) {
 		neighbours: neighbours{links: make(map[*directLink]struct{}), asked: make(map[ident.ID]asking)},
 		quota:      channel.Quota{LimitBytes: quotaBytes},
 		services:   make(map[string]*service),
+		directory:  directory{feeds: make(map[string]*feed)},
 		gone:       make(chan struct{}),
 	}
 	for _, opt := range opts {

@@ -47,6 +47,12 @@ const (
 	// Introduce asks the gateway for a direct link to another client, and
 	// brings each of the two the means to make it.
 	Introduce Kind = 23
+	// Follow asks the gateway which nodes offer a service, now and from now on.
+	// An empty one answers an empty Listing.
+	Follow Kind = 24
+	// Listing answers Follow. After an empty one, the gateway sends no more until
+	// the client has shown that it reads.
+	Listing Kind = 25
 )
 
 // Flags qualify a Data frame. An adapter carries all eight bits unchanged.

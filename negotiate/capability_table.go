@@ -10,4 +10,6 @@ var (
 	// CallerNode means that the gateway writes the caller's node, as its link's
 	// handshake gave it, into the terms of each Open that it hands to a client.
 	CallerNode = define(1, "caller-node", nil)
+	// Listings means that the gateway answers a client's Follow frames.
+	Listings = define(2, "listings", nil)
 )
