@@ -1,5 +1,13 @@
 package admin
 
+import "time"
+
+// The values of Expose.Health.
+const (
+	Fit   = "fit"
+	Unfit = "unfit"
+)
+
 // Expose is a server given with --expose.
 type Expose struct {
 	Service string `json:"service"`
@@ -8,6 +16,13 @@ type Expose struct {
 	Connections int    `json:"connections"`
 	Failures    uint64 `json:"failures"`
 	LastError   string `json:"last_error"`
+	// LastFailure is when LastError happened. It is left out if that is not known.
+	LastFailure time.Time `json:"last_failure,omitzero"`
+	// Removed marks one that is no longer configured, and still has connections.
+	Removed bool `json:"removed"`
+	// Health is Fit or Unfit, or empty with no --health. HealthReason says why it is unfit.
+	Health       string `json:"health"`
+	HealthReason string `json:"health_reason"`
 }
 
 // DirectLink is a client's link to another client, past the gateway.
@@ -63,4 +78,8 @@ type Forward struct {
 	Connections int    `json:"connections"`
 	Failures    uint64 `json:"failures"`
 	LastError   string `json:"last_error"`
+	// LastFailure is when LastError happened. It is left out if that is not known.
+	LastFailure time.Time `json:"last_failure,omitzero"`
+	// Removed marks one that is no longer configured, and still has connections.
+	Removed bool `json:"removed"`
 }
