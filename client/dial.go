@@ -53,6 +53,11 @@ func (c *Client) dial(ctx context.Context, target string) (net.Conn, error) {
 		return nil, notDelivered(r.target, err)
 	}
 	s.conn.Persist(r.successor.Until())
+	if r.chooser != nil {
+		s.conn.Choose(r.chooser.nextStream())
+	}
+	r.dialling++
+	defer func() { r.dialling-- }()
 	for s.conn.Phase() == channel.Connecting && ctx.Err() == nil {
 		e.Unlock()
 		select {
@@ -63,6 +68,7 @@ func (c *Client) dial(ctx context.Context, target string) (net.Conn, error) {
 	}
 	switch {
 	case s.conn.Accepted():
+		s.remote = Addr(s.conn.Terms().Target)
 		r.successor.Arrived(s.conn.Instance())
 		return s, nil
 	case c.ended:

@@ -101,7 +101,8 @@ func (p *Pending) Wait() ([]byte, error) {
 		// caller's timer. Both orders give the same error.
 		return nil, &record.Failure{Target: p.target, Outcome: ErrOutcomeUnknown, Cause: context.DeadlineExceeded}
 	case call.Failed:
-		return nil, &RemoteError{Target: p.target.String(), Message: string(call.Reply), Code: call.Code}
+		answered := ident.Target{Service: p.target.Service, Node: call.Node}
+		return nil, &RemoteError{Target: answered.String(), Message: string(call.Reply), Code: call.Code}
 	}
 	return p.call.Reply, nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/record"
 )
@@ -19,9 +20,39 @@ const minSweepRoutes = 256
 // short calls, and no handler's call waits behind its callers'.
 type route struct {
 	target    ident.Target
-	callers   []*record.Caller // a short and a long one for each depth so far
+	callers   callers
 	messages  *record.Sender
 	successor record.Successor
+	dialling  int
+	chooser   *chooser // nil unless the target has several nodes
+}
+
+// callers holds a short and a long one for each depth so far.
+type callers struct {
+	all     []*record.Caller
+	choices endpoint.Choices // nil unless the target has several nodes
+}
+
+func (cs *callers) idle() bool {
+	return !slices.ContainsFunc(cs.all, func(c *record.Caller) bool { return !c.Idle() })
+}
+
+func (cs *callers) load() (calls int) {
+	for _, c := range cs.all {
+		calls += c.Load()
+	}
+	return calls
+}
+
+// allCallers includes those of each node that a chooser spreads calls over.
+func (r *route) allCallers() []*record.Caller {
+	all := slices.Clone(r.callers.all)
+	if r.chooser != nil {
+		for _, node := range slices.Sorted(maps.Keys(r.chooser.byNode)) {
+			all = append(all, r.chooser.byNode[node].all...)
+		}
+	}
+	return all
 }
 
 func (r *route) caller(c *Client, depth, sizeBytes int) *record.Caller {
@@ -29,18 +60,27 @@ func (r *route) caller(c *Client, depth, sizeBytes int) *record.Caller {
 	if sizeBytes > record.WholeBytes {
 		index++
 	}
-	for len(r.callers) <= index {
-		caller := record.NewCaller(c.endpoint, r.target, &c.quota)
-		caller.SetDepth(len(r.callers) / 2)
-		caller.Share(&r.successor)
-		r.callers = append(r.callers, caller)
+	cs := &r.callers
+	if r.chooser != nil && len(r.chooser.spread) > 0 {
+		cs = r.chooser.next()
 	}
-	return r.callers[index]
+	for len(cs.all) <= index {
+		caller := record.NewCaller(c.endpoint, r.target, &c.quota)
+		caller.SetDepth(len(cs.all) / 2)
+		caller.Share(&r.successor)
+		caller.Choose(cs.choices)
+		cs.all = append(cs.all, caller)
+	}
+	caller := cs.all[index]
+	if cs != &r.callers && caller.Idle() && slices.ContainsFunc(r.allCallers(), func(other *record.Caller) bool { return other.Node() != "" }) {
+		caller.Continue()
+	}
+	return caller
 }
 
 func (r *route) idle(now time.Duration) bool {
-	busy := slices.ContainsFunc(r.callers, func(c *record.Caller) bool { return !c.Idle() })
-	return !busy && r.messages.Idle() && now >= r.successor.Until()
+	all := callers{all: r.allCallers()}
+	return all.idle() && r.dialling == 0 && r.messages.Idle() && now >= r.successor.Until()
 }
 
 type routes struct {
@@ -100,6 +140,9 @@ func (rs *routes) add(c *Client, text string, target ident.Target) *route {
 	if r == nil {
 		r = &route{target: target, messages: record.NewSender(c.endpoint, target, &c.quota)}
 		r.messages.Share(&r.successor)
+		if target.Several() {
+			c.chooseFor(r)
+		}
 		rs.byTarget[target] = r
 	}
 	rs.byText[text] = r
@@ -117,7 +160,7 @@ func (rs *routes) rename(node string) {
 		delete(rs.byTarget, r.target)
 		r.target, rs.byTarget[renamed] = renamed, r
 		r.messages.Retarget(renamed)
-		for _, caller := range r.callers {
+		for _, caller := range r.callers.all {
 			caller.Retarget(renamed)
 		}
 	}
@@ -129,14 +172,20 @@ func (rs *routes) sweep(now time.Duration) {
 	if rs.byTarget == nil {
 		rs.byTarget = make(map[ident.Target]*route)
 	}
-	maps.DeleteFunc(rs.byTarget, func(_ ident.Target, r *route) bool { return r.idle(now) })
+	maps.DeleteFunc(rs.byTarget, func(_ ident.Target, r *route) bool {
+		idle := r.idle(now)
+		if idle && r.chooser != nil {
+			r.chooser.stop()
+		}
+		return idle
+	})
 	rs.byText = make(map[string]*route)
 	rs.sweepAt = max(4*len(rs.byTarget), minSweepRoutes)
 }
 
 func (rs *routes) close() {
 	for _, r := range rs.byTarget {
-		for _, caller := range r.callers {
+		for _, caller := range r.allCallers() {
 			caller.Close(ErrClosed)
 		}
 		r.messages.Close(ErrClosed)

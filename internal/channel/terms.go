@@ -58,7 +58,8 @@ type Terms struct {
 	Caller string
 	// Depth is how many handlers wait, one behind the other, for the channel's calls.
 	Depth uint64
-	// FromHandler marks work that a running handler needs, which a draining gateway lets through.
+	// FromHandler marks work that a running handler needs, or that another channel has
+	// handed on. The opener's gateway lets it through a drain.
 	FromHandler bool
 	// OneWay marks a channel that carries only one-way messages.
 	OneWay bool

@@ -68,6 +68,12 @@ func (l Listing) Fit() (nodes []string) {
 	return nodes
 }
 
+// IsFit reports whether node is listed as one that can take new work.
+func (l Listing) IsFit(node string) bool {
+	e, listed := l.Find(node)
+	return listed && e.State == Fit
+}
+
 // PassesOver reports whether node is listed as one that cannot take new work.
 func (l Listing) PassesOver(node string) bool {
 	e, listed := l.Find(node)

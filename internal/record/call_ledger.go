@@ -110,6 +110,7 @@ func (l *callLedger) complete(h header, body []byte) {
 		if call.Failed = h.status != statusOK; call.Failed && l.leg.features.codes {
 			call.Code = int(int64(h.value))
 		}
+		call.Node = l.leg.node
 		call.finish(nil)
 	}
 }

@@ -17,6 +17,8 @@ type Call struct {
 	// Failed says that Reply is the text of the handler's error, and Code its code.
 	Failed bool
 	Code   int
+	// Node is the one that has answered.
+	Node string
 	// Err is a *Failure, or nil if the handler ran.
 	Err error
 

@@ -32,6 +32,9 @@ type lane struct {
 	legs               []*leg
 	current, candidate *leg // either may be nil
 	candidateAt        time.Duration
+	choice             choice
+	// continues lets the next channel past a drain of this node, which lets open ones go on.
+	continues bool
 
 	used   bool // since the last tick
 	usedAt time.Duration
@@ -110,6 +113,7 @@ func (l *lane) mayMoveOn() bool {
 
 func (l *lane) open() (*leg, error) {
 	terms, g := l.terms, &leg{lane: l}
+	terms.FromHandler = terms.FromHandler || l.continues
 	for it := l.writer.bulk.Front(); it != nil && !terms.FromHandler; it = it.Next() {
 		terms.FromHandler = it.FromHandler
 	}
@@ -118,6 +122,9 @@ func (l *lane) open() (*leg, error) {
 		return nil, err
 	}
 	g.conn.Persist(l.successor.Until())
+	if l.choice.nodes != nil {
+		g.conn.Choose(l.choice.nodes)
+	}
 	l.legs = append(l.legs, g)
 	return g, nil
 }
@@ -125,7 +132,7 @@ func (l *lane) open() (*leg, error) {
 // judgeCandidate is called once the candidate has been accepted. The current channel
 // may have flowed, and taken messages, earlier in the same batch of frames.
 func (l *lane) judgeCandidate() {
-	if l.candidate.conn.Instance() != l.current.conn.Instance() && l.mayMoveOn() {
+	if l.candidate.conn.Instance() != l.current.conn.Instance() && (l.mayMoveOn() || l.candidate.review) {
 		l.moveOn()
 		return
 	}
@@ -145,7 +152,7 @@ func (l *lane) dropCandidate() {
 func (l *lane) moveOn() {
 	g := l.current
 	l.writer.abort(g.conn, l.writer.begun())
-	l.current, l.candidate = l.candidate, nil
+	l.current, l.candidate, l.continues = l.candidate, nil, true
 	g.conn.Recheck()
 }
 

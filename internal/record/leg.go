@@ -14,6 +14,8 @@ type leg struct {
 	parser   parser
 	features features
 	ledger   ledger // nil until records may go on the channel, and once it has ended
+	node     string // that has accepted it
+	review   bool   // it was opened to look for a better node
 	left     bool   // its instance has sent its mark
 }
 
@@ -40,8 +42,9 @@ func (g *leg) beginIfAccepted() {
 		l.judgeCandidate()
 	}
 	if g == l.current {
-		g.features = featuresOf(g.conn.Terms().RecordMax)
-		l.writer.features = g.features
+		terms := g.conn.Terms()
+		g.features, g.node = featuresOf(terms.RecordMax), terms.Target.Node
+		l.writer.features, l.continues = g.features, false
 		l.successor.Arrived(g.conn.Instance())
 		g.ledger = l.user.begin(g)
 	}
@@ -86,7 +89,7 @@ func (g *leg) Changed() {
 	case g != l.current && !g.inFlight():
 		g.conn.End(channel.Closed, "the caller has moved to another instance")
 	case g.conn.Phase() == channel.Flowing:
-		if g.ledger.flowing(); g == l.current {
+		if g.ledger.flowing(); g == l.current && (l.candidate == nil || !l.candidate.review) {
 			l.dropCandidate()
 			l.candidateAt = 0
 		}
@@ -106,6 +109,9 @@ func (g *leg) Tick(now time.Duration) bool {
 	}
 	if l.wantsCandidate() {
 		g.conn.Recheck()
+	}
+	if l.used {
+		l.reviewIfDue(now)
 	}
 	busy := !l.writer.idle() || g.inFlight()
 	if busy || l.used {

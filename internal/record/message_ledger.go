@@ -20,21 +20,33 @@ type messageLedger struct {
 	sender                     *Sender
 	leg                        *leg
 	writtenCount, handledCount uint64
+	// moving says that the channel gets no further message, and is given up once none is in flight.
+	moving bool
 }
 
 func (l *messageLedger) unhandled() int { return int(l.writtenCount - l.handledCount) }
 
 func (l *messageLedger) inFlight() bool { return l.handledCount < l.writtenCount }
 
-// full needs a message in flight, since only the news of one frees anything.
+// full says that no further record may begin. The limits need a message in flight,
+// since only the news of one frees anything.
 func (l *messageLedger) full() bool {
-	return l.inFlight() && l.leg.features.handover &&
+	return l.moving || l.inFlight() && l.leg.features.handover &&
 		(l.unhandled() >= maxRetainedMessages || l.leg.conn.RetainedBytes() >= maxRetainedBytes)
 }
 
-// flowing forgets what is no message: with none in flight, the stream holds only
-// Syncs and long messages that were withdrawn, and perhaps one that is begun.
 func (l *messageLedger) flowing() {
+	if s := l.sender; l.moving && !l.inFlight() && l.leg == s.current {
+		s.moveOn()
+		s.answerFirstFlushes()
+		return
+	}
+	l.forgetRest()
+}
+
+// forgetRest forgets what is no message: with none in flight, the stream holds only
+// Syncs and long messages that were withdrawn, and perhaps one that is begun.
+func (l *messageLedger) forgetRest() {
 	if !l.leg.features.handover || l.inFlight() {
 		return
 	}
@@ -87,7 +99,7 @@ func (l *messageLedger) left(mark header) {
 	l.writtenCount = l.handledCount
 	items := make([]*item, 0, len(messages)+len(s.flushes))
 	for i, m := range messages {
-		items = append(items, s.own(Request{Metadata: m.metadata, FromHandler: true}, m.body))
+		items = append(items, s.own(Request{Metadata: m.metadata}, m.body))
 		for ; len(s.flushes) > 0 && s.flushes[0].covers <= s.takenCount+uint64(i)+1; s.flushes = s.flushes[1:] {
 			items = append(items, &s.flushes[0].item)
 		}
