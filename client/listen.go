@@ -72,6 +72,9 @@ func (s *stream) Start(conn *endpoint.Conn) {
 	l.arrived.raise()
 }
 
+// Left implements endpoint.Leaver.
+func (s *stream) Left() bool { return s.listener.cause != nil }
+
 func (l *listener) Accept() (net.Conn, error) {
 	for {
 		if s := l.next(); s != nil {

@@ -32,6 +32,12 @@ type Acceptor interface {
 	Start(c *Conn)
 }
 
+// Leaver is the Acceptor of a stream whose service can give its name up.
+type Leaver interface {
+	// Left reports whether it has, so that no Open comes here any more.
+	Left() bool
+}
+
 // Conn is a channel in an Endpoint. Use the embedded Channel to ask about it;
 // the methods here are those that change it.
 type Conn struct {

@@ -18,6 +18,7 @@ type echo struct {
 	conn    *endpoint.Conn
 	read    []byte
 	endings int
+	left    bool
 }
 
 func (e *echo) Start(c *endpoint.Conn) {
@@ -40,6 +41,7 @@ func (e *echo) Changed() {
 	}
 }
 
+func (e *echo) Left() bool            { return e.left }
 func (*echo) Note([]byte)             {}
 func (*echo) Tick(time.Duration) bool { return false }
 
@@ -127,6 +129,23 @@ func TestAnOpenWhoseAcceptWasLostGetsTheSameChannel(t *testing.T) {
 		t.Fatalf("accepted as %+v, then as %+v", first, second)
 	}
 	r.wantOneChannelThatRead("")
+}
+
+// The opener's next Open then waits for a successor, and a standby waits for this stream.
+func TestAStreamWhoseAcceptWasLostEndsOnceItsServiceHasLeft(t *testing.T) {
+	r := newRig(t)
+	terms := streamTerms(1, ident.ID{})
+	terms.Origin, terms.Opener = "a", ident.ID{0xa}
+	r.Feed(endpointtest.Request(compat.Open, 2, terms), *channel.DetachFrame(2, channel.Broken, "cut"))
+	r.accepted(2)
+	for endings, left := range []bool{false, true} {
+		r.owners[0].left = left
+		r.Pass(time.Second)
+		inquiry := r.Sent()[0]
+		if r.Feed(*channel.MissedFrame(inquiry.Path)); r.owners[0].endings != endings {
+			t.Fatalf("left is %v, and the stream has ended %d times", left, r.owners[0].endings)
+		}
+	}
 }
 
 func TestAnOpenerCannotChooseItsToken(t *testing.T) {

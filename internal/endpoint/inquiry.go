@@ -69,13 +69,20 @@ func (c *Conn) inquiryAnswered(f *compat.Frame) {
 	case channel.IsGone(f):
 		c.Receive(f, c.endpoint.now, c.owner)
 		c.change()
-	case channel.IsMissed(f) && c.Terms().Kind == channel.Records:
-		// Nothing has been sent on it, so it leaves no grave: a repeated Open starts
+	case channel.IsMissed(f) && c.expendable():
+		// Nothing has arrived on it, so it leaves no grave: a repeated Open starts
 		// afresh. A service that leaves must not wait for it, as that Open may be
 		// held for a successor which starts only afterwards.
 		delete(c.endpoint.accepted, c.Terms().Channel)
 		c.End(channel.Closed, "the accept did not arrive")
 	}
+}
+
+// expendable reports whether a channel whose accept was missed may be dropped. A
+// program may have its stream already, so that is kept while a repeated Open can find it.
+func (c *Conn) expendable() bool {
+	leaver, canLeave := c.owner.(Leaver)
+	return c.Terms().Kind == channel.Records || canLeave && leaver.Left()
 }
 
 // answerInquiry is the opener's side. An Open that was repeated may have been
