@@ -41,15 +41,15 @@ type holder struct {
 func (h *holder) start(ctx context.Context) error {
 	s, c := h.service, h.service.client
 	err := h.acquire(ctx)
-	succeeds := err == nil && h.claim != nil && h.claim.ClearExpected() || s.mode != presence.Plain
+	if err == nil && h.claim != nil {
+		h.claim.ClearExpected()
+	}
 
 	c.endpoint.Lock()
 	if s.held = err == nil; s.held {
 		delete(c.names.rivals, s.name)
 		delete(c.names.unlistened, s.name)
-		if succeeds {
-			s.secondKindUntil = c.endpoint.Now() + secondKindTime
-		}
+		s.secondKindUntil = c.endpoint.Now() + secondKindTime
 	} else {
 		s.leave(err)
 		if s.listener != nil {

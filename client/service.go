@@ -11,9 +11,10 @@ import (
 	"github.com/seamgate/seamgate/internal/presence"
 )
 
-// secondKindTime is how long a successor with only a handler has streams asked
+// secondKindTime is how long a new holder with only a handler has streams asked
 // for again, and one with only a listener, calls. A program that offers both
 // does so one after the other, and all who waited for it arrive in between.
+// After a Close or a wipe, it cannot know whether anybody did.
 const secondKindTime = time.Second
 
 // service is a name that the client offers, with a handler, a listener or both.
