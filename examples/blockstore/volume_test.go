@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/seamgate/seamgate/client"
-	"github.com/seamgate/seamgate/internal/testbed"
+	"github.com/seamgate/seamgate/client/clienttest"
 )
 
 func TestAReadTakesTheFirstGoodCopy(t *testing.T) {
@@ -27,7 +27,7 @@ func TestAReadTakesTheFirstGoodCopy(t *testing.T) {
 		close(asked)
 		return stuck(ctx, msg)
 	}
-	a, b := testbed.Pair(t)
+	cluster := clienttest.NewCluster(t, "a", "b")
 	for name, c := range map[string]struct {
 		first, second client.Handler
 		code          int
@@ -38,8 +38,11 @@ func TestAReadTakesTheFirstGoodCopy(t *testing.T) {
 		"both are damaged":              {failing(codeDamaged), failing(codeDamaged), codeDamaged},
 		"the request is bad":            {failing(codeBadRequest), stuck, codeBadRequest},
 	} {
-		first, second := a.Serve(service, c.first), b.Serve(service, c.second)
-		data, err := volume{client: a.Attach(), nodes: []string{"a", "b"}}.read(testbed.Context(t), 1)
+		first, second := cluster.Attach("a"), cluster.Attach("b")
+		if err := errors.Join(first.Handle(service, c.first), second.Handle(service, c.second)); err != nil {
+			t.Fatal(err)
+		}
+		data, err := volume{client: cluster.Attach("a"), nodes: []string{"a", "b"}}.read(t.Context(), 1)
 		if c.code == 0 && (string(data) != "good" || err != nil) || c.code != 0 && !hasCode(err, c.code) {
 			t.Errorf("%s: got %q and error %v", name, data, err)
 		}
