@@ -33,6 +33,8 @@ type cluster struct {
 	sites       int
 	// carry, if set, gives a new link real ends that carry frames.
 	carry func(dialler, acceptor *side)
+	// house, if set, gives a new gateway its run directory.
+	house func(g *gateway)
 }
 
 // site is where a gateway runs. A restart keeps it, unless the node moves.

@@ -39,7 +39,39 @@ const (
 	missedHeartbeats occurrence = "missed heartbeats"
 )
 
+// What happens to services, and the signs that it was felt.
+const (
+	byReplace            occurrence = "replaced by Replace"
+	byStandby            occurrence = "replaced by Standby"
+	byRestart            occurrence = "stopped and started"
+	byClose              occurrence = "closed and started"
+	byWipe               occurrence = "stopped, wiped and started"
+	lateSuccessor        occurrence = "late successor"
+	wipedDirectory       occurrence = "wiped directory"
+	rebootedNode         occurrence = "rebooted node"
+	frozenProcess        occurrence = "frozen process"
+	killedProcess        occurrence = "killed process"
+	killedWhileLeaving   occurrence = "killed while leaving"
+	recordVersion1       occurrence = "record version 1"
+	displaced            occurrence = "displaced by the gateway"
+	nameLostInWipe       occurrence = "name lost in a wipe"
+	stoppedRun           occurrence = "run of messages stopped short"
+	orderAcrossInstances occurrence = "next message at another instance"
+	rememberedSuccessor  occurrence = "successor that only the caller expects"
+	missedAccept         occurrence = "missed accept"
+	goneInstance         occurrence = "gone instance"
+	goneChannel          occurrence = "gone channel"
+	partlyHandled        occurrence = "loss after handled messages"
+)
+
 var (
+	handoverOccurrences = []occurrence{
+		byReplace, byStandby, byRestart, byClose, byWipe, lateSuccessor, wipedDirectory, rebootedNode, frozenProcess, displaced,
+		stoppedRun, orderAcrossInstances, nameLostInWipe, rememberedSuccessor, missedAccept, goneInstance, goneChannel,
+	}
+	deathOccurrences = []occurrence{
+		killedProcess, killedWhileLeaving, rebootedNode, frozenProcess, recordVersion1, orderAcrossInstances, goneInstance, partlyHandled,
+	}
 	// commonOccurrences are required of both worlds.
 	commonOccurrences = []occurrence{
 		restartInPlace, restartElsewhere, silentRestart, inheritance, cutLink, silentCut, blockedTransport, slowMessage,

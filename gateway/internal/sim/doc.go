@@ -4,7 +4,8 @@
 //
 // The world of peers has three to five nodes, whose links carry only pings. The
 // world of the data path has two, and adds the real records, channels, endpoints,
-// links and wire versions.
+// links and wire versions. Its services are replaced, frozen and killed, over a
+// pretended lock file.
 //
 // A failure prints its seed; SEAMGATE_SEED replays it, with each step logged, and
 // SEAMGATE_RUNS sets how many seeds are tried.

@@ -54,6 +54,9 @@ func (c *cluster) start(node string, at site) *gateway {
 	g.table, g.router = peers.New(self), router.New(node, nil)
 	g.relay = relay.New(g.router.Route, g.uptime, 1<<10)
 	g.registry = registry.New(node, g.relay, g.uptime, zap.NewNop())
+	if c.house != nil {
+		c.house(g)
+	}
 	g.router.Services, g.router.Nodes = g.registry, g
 	g.budget.LimitBytes, g.budget.FloorBytes = pick[int64](c, 0, 1<<20), 24<<10
 	g.every(peers.TickInterval, func() {

@@ -66,8 +66,8 @@ func (c *cluster) peerFault(g *gateway) {
 	}
 }
 
-func TestOnceFaultsStopEachNodeHasOneBestLinkToTheBootThatLives(t *testing.T) {
-	if seen := eachSeed(t, func(seed uint64, seen *coverage) { runPeers(t, seed, seen) }); seen != nil {
+func TestLong_OnceFaultsStopEachNodeHasOneBestLinkToTheBootThatLives(t *testing.T) {
+	if seen := eachSeed(t, longPeerRuns, func(seed uint64, seen *coverage) { runPeers(t, seed, seen) }); seen != nil {
 		seen.require(t, slices.Concat(commonOccurrences, peerOccurrences))
 	}
 }

@@ -4,61 +4,74 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seamgate/seamgate/compat"
 	"github.com/seamgate/seamgate/internal/channel"
-	"github.com/seamgate/seamgate/internal/control"
 	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/ident"
-	"github.com/seamgate/seamgate/internal/link"
+	"github.com/seamgate/seamgate/internal/presence"
 	"github.com/seamgate/seamgate/internal/record"
 	"github.com/seamgate/seamgate/negotiate"
 )
 
-// process is a service that also calls the others. It implements endpoint.Clock.
+// process is an instance of a service, which also calls the others. It implements endpoint.Clock.
 type process struct {
-	world      *world
-	home       int // its gateway
-	target     ident.Target
-	endpoint   *endpoint.Endpoint
-	quota      channel.Quota
-	end        *end // nil while detached
-	gatewayEnd *end // of its latest link
-	killed     bool
+	world    *world
+	service  *service
+	endpoint *endpoint.Endpoint
+	quota    channel.Quota
+	// An old library has both of these; one that cannot use the lock file has the second.
+	version1, lockless bool
+
+	end        *end     // nil while detached
+	gatewayEnd *end     // of its latest link
 	wanted     ident.ID // the neighbour that it has asked to be introduced to
 	direct     []*end
 
-	wakeAt time.Duration
-	tick   func()
+	kernel  ident.ID
+	address string // of its gateways, unless they have had several
+	files   []*lockFile
+	name    name
 
-	service *record.Service
-	running []*record.Job
-	routes  map[ident.Target]*route
+	wakeAt, thawAt time.Duration
+	tick           func()
+	ended          bool
+	afterClose     func()
+
+	records  *record.Service
+	running  []*handler
+	heldJobs int // begun, and not released
+	routes   map[ident.Target]*route
 }
 
-type route struct {
-	caller *record.Caller
-	sender *record.Sender
-	// taken holds the messages that no Flush has accounted for.
-	taken    []*operation
-	lastRun  int // the number of the latest message handled
-	flushing bool
-}
-
-func (w *world) spawn(home int, target ident.Target) *process {
-	p := &process{world: w, home: home, target: target, routes: make(map[ident.Target]*route)}
+func (w *world) spawn(s *service, mode presence.Mode) *process {
+	p := &process{
+		world: w, service: s, kernel: s.machine.kernel, address: s.machine.gateway.address,
+		name: name{mode: mode}, routes: make(map[ident.Target]*route),
+	}
+	if w.harsh {
+		p.version1 = w.oneIn(6)
+		p.lockless = p.version1 || w.oneIn(6)
+	}
 	// The small quota keeps every window at its floor.
 	p.quota.LimitBytes = pick(w, 512<<10, 64<<20)
 	p.endpoint = endpoint.New(endpoint.Config{
-		Instance: w.newID(), Node: target.Node, ResumeWindow: w.resumeWindow, Incoming: p.incoming, Clock: p, NewID: w.newID,
+		Instance: w.newID(), Node: s.target.Node, ResumeWindow: w.resumeWindow, Incoming: p.incoming, Clock: p, NewID: w.newID,
 		WantDirect: func(instance ident.ID) { p.wanted = instance },
 	})
-	p.service = record.NewService(p.endpoint, func() {})
+	p.records = record.NewService(p.endpoint, func() {})
+	w.processes, w.spawned = append(w.processes, p), append(w.spawned, p)
+	w.logf("%v starts; version 1: %v, no locks: %v", p, p.version1, p.lockless)
 	return p
+}
+
+func (p *process) String() string {
+	return p.service.target.String() + "/" + p.endpoint.Instance().Short()
 }
 
 func (p *process) Now() time.Duration { return p.world.now }
 
 func (p *process) Wake(at time.Duration, tick func()) { p.wakeAt, p.tick = at, tick }
+
+func (p *process) awake() bool { return !p.ended && p.world.now >= p.thawAt }
 
 func (p *process) locked(do func()) {
 	p.endpoint.Lock()
@@ -67,15 +80,21 @@ func (p *process) locked(do func()) {
 }
 
 func (p *process) incoming(terms channel.Terms) (endpoint.Acceptor, *channel.Quota, error) {
-	if terms.Kind == channel.Stream {
+	switch {
+	case terms.Kind == channel.Stream && p.name.leaving != 0:
+		return nil, nil, endpoint.ErrLeaving
+	case terms.Kind == channel.Stream:
 		return p.world.newStream(p), &p.quota, nil
+	case !terms.Opener.IsZero() && (p.version1 || p.world.processOf(terms.Opener).version1):
+		p.world.seen.happened[recordVersion1]++
+		terms.RecordMax = 1
 	}
-	owner, err := p.service.Incoming(terms)
+	owner, err := p.records.Incoming(terms)
 	return owner, &p.quota, err
 }
 
 func (p *process) attach() {
-	g := p.world.gateways[p.home]
+	g, proof := p.service.machine.gateway, p.lock()
 	near, far := p.world.connect(nil, &g.budget)
 	client := g.registry.Attach(far.link, negotiate.Result{Peer: negotiate.Identity{Boot: p.endpoint.Instance()}}, 0)
 	far.handler, far.gone, g.ends = client, func() { client.Detach() }, append(g.ends, far)
@@ -83,59 +102,43 @@ func (p *process) attach() {
 		p.world.check(old.link.Err() != nil, "the gateway keeps two links to one client")
 		old.closed = true
 	}
-	p.end, p.gatewayEnd = near, far
-	p.offer()
+	if g.address != p.address {
+		p.address = ""
+	}
+	p.end, p.gatewayEnd, near.owner = near, far, p
 	p.locked(func() {
-		attachment := p.endpoint.Attach(near.link)
-		near.handler = clientHandler{Handler: attachment, process: p}
+		v := &witness{Port: near.link, process: p, paths: make(map[uint64]request)}
+		p.endpoint.SetProof(proof)
+		attachment := p.endpoint.Attach(v)
+		v.Handler, near.handler = attachment, v
 		near.gone = func() {
-			p.end = nil
+			p.end, p.name.offered, p.name.granted = nil, false, false
 			p.locked(func() { attachment.Detach("the link was cut") })
 		}
 	})
 }
 
-func (p *process) offer() { p.end.link.Send(control.ServiceFrame(compat.Offer, p.target.Service, "")) }
-
-// clientHandler takes the frames that the client library keeps from its endpoint.
-type clientHandler struct {
-	link.Handler
-	process *process
-}
-
-func (h clientHandler) Frame(f *compat.Frame) {
-	if f.Kind != compat.Offered {
-		h.Handler.Frame(f)
-		return
-	}
-	answer, err := control.ParseService(f.Payload)
-	h.process.world.check(err == nil, "the answer to an offer: %v", err)
-	if answer.Refusal != "" {
-		h.process.offer() // the gateway has yet to notice that the last holder died
-	}
-}
-
 // introduce makes the direct link that p has asked for.
 func (p *process) introduce() {
 	w := p.world
-	i := slices.IndexFunc(w.processes, func(other *process) bool { return other.endpoint.Instance() == p.wanted })
-	if p.wanted = (ident.ID{}); i < 0 || w.processes[i] == p {
+	other := w.processOf(p.wanted)
+	if p.wanted = (ident.ID{}); other == p || !other.awake() {
 		return
 	}
 	near, far := w.connect(nil, nil)
-	p.attachDirect(near, w.processes[i], true)
-	w.processes[i].attachDirect(far, p, false)
+	p.attachDirect(near, other, true)
+	other.attachDirect(far, p, false)
 	w.seen.directLinks++
 }
 
 func (p *process) attachDirect(e *end, peer *process, asked bool) {
-	p.direct = append(p.direct, e)
+	p.direct, e.owner = append(p.direct, e), p
 	p.locked(func() {
 		attachment := p.endpoint.AttachDirect(e.link, peer.endpoint.Instance(), asked)
 		e.handler = attachment
 		e.gone = func() {
 			p.locked(func() {
-				if peer.killed {
+				if peer.ended {
 					attachment.Lose("the neighbour died")
 				} else {
 					attachment.Detach("the direct link was cut")
@@ -145,31 +148,40 @@ func (p *process) attachDirect(e *end, peer *process, asked bool) {
 	})
 }
 
-func (p *process) routeTo(target ident.Target) *route {
-	if p.routes[target] == nil {
-		p.routes[target] = &route{caller: record.NewCaller(p.endpoint, target, &p.quota), sender: record.NewSender(p.endpoint, target, &p.quota)}
-	}
-	return p.routes[target]
-}
-
-// work starts or finishes a handler, and reports whether there was one.
-func (p *process) work() (worked bool) {
+// close cancels the process's own work and ends it. Its last frames may be lost.
+func (p *process) close() {
+	w := p.world
 	p.locked(func() {
-		if len(p.running) == 0 || p.world.rng.IntN(2) == 0 {
-			if job := p.service.Next(); job != nil {
-				for m := job; m != nil; m = m.More {
-					p.world.ran(m.Body)
-				}
-				p.running, worked = append(p.running, job), true
-				return
-			}
+		p.records.Abandon()
+		for _, s := range w.services {
+			r := p.routeTo(s)
+			r.caller.Close(errCancelled)
+			r.sender.Close(errCancelled)
+			w.flush(r)
 		}
-		if last := len(p.running) - 1; last >= 0 {
-			i := p.world.rng.IntN(last + 1)
-			job := p.running[i]
-			p.running[i], p.running, worked = p.running[last], p.running[:last], true
-			p.service.Finish(job, p.world.operationOf(job.Body).reply, nil)
+		for conn := range p.endpoint.Conns() {
+			conn.End(channel.Closed, "the far end's client has closed")
 		}
 	})
-	return worked
+	if p.die(); p.afterClose != nil {
+		p.afterClose()
+	}
+}
+
+func (p *process) die() {
+	w := p.world
+	w.logf("%v ends", p)
+	p.ended, w.processes = true, slices.DeleteFunc(w.processes, func(other *process) bool { return other == p })
+	if p.end != nil {
+		p.end.die()
+	}
+	for _, e := range p.direct {
+		e.die()
+	}
+	if w.oneIn(3) {
+		w.after(5*time.Millisecond, p.unlock) // a lock may outlast the sockets
+	} else {
+		p.unlock()
+	}
+	w.supervise(p.service)
 }

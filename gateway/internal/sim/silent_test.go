@@ -7,7 +7,6 @@ import (
 
 	"github.com/seamgate/seamgate/compat"
 	"github.com/seamgate/seamgate/internal/channel"
-	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/record"
 )
 
@@ -15,10 +14,8 @@ import (
 func calm(t *testing.T) (w *world, caller, service *process) {
 	c := newCluster(t, 1, newCoverage())
 	c.resumeWindow = 2 * time.Second
-	w = newWorld(c)
+	w = newWorld(c, steadyRules, 2)
 	w.largestBytes = 1
-	w.processes = []*process{w.spawn(0, ident.Target{Service: "s0", Node: "a"}), w.spawn(1, ident.Target{Service: "s1", Node: "b"})}
-	w.pass(10 * time.Millisecond)
 	w.linkGateways()
 	w.quiesce()
 	return w, w.processes[0], w.processes[1]
@@ -36,7 +33,7 @@ func channelsOf(p *process) (count int) {
 func TestASenderThatFreezesInMidRecordGivesUpItsMemory(t *testing.T) {
 	w, sender, service := calm(t)
 	sender.locked(func() {
-		sender.routeTo(service.target).sender.Send(&record.Op{Done: func() {}}, make([]byte, 8<<20))
+		sender.routeTo(service.service).sender.Send(&record.Op{Done: func() {}}, make([]byte, 8<<20))
 	})
 	for range 40 {
 		for _, e := range w.ends {
@@ -54,7 +51,7 @@ func TestASenderThatFreezesInMidRecordGivesUpItsMemory(t *testing.T) {
 
 func TestAnOpenThatFillsItsFrameIsAnsweredWithinOne(t *testing.T) {
 	w, caller, service := calm(t)
-	terms := channel.Terms{Target: service.target, Channel: w.newID(), Generation: 1, Kind: channel.Records, RecordMin: 1, RecordMax: 1}
+	terms := channel.Terms{Target: service.service.target, Channel: w.newID(), Generation: 1, Kind: channel.Records, RecordMin: 1, RecordMax: 1}
 	terms.Origin = strings.Repeat("\x01", compat.MaxControlBytes-100)
 	caller.end.link.Send(&compat.Frame{Kind: compat.Open, Path: caller.end.link.NewPath(), Payload: terms.Append(nil)})
 	w.quiesce()

@@ -34,7 +34,7 @@ func (*stream) Tick(time.Duration) bool     { return false }
 
 // work moves the stream on, and reports whether it could.
 func (s *stream) work() (worked bool) {
-	if s.over || s.process.killed || s.conn == nil {
+	if s.over || !s.process.awake() || s.conn == nil {
 		return false
 	}
 	s.process.locked(func() {
@@ -70,5 +70,6 @@ func (s *stream) finish() {
 	whole := len(s.got) >= 4 && len(body) == int(binary.BigEndian.Uint32(s.got))
 	w.check(bytes.HasPrefix(noise, body), "a stream arrived changed")
 	w.check(whole || !s.conn.ReadClosed(), "a stream that was cut ended as if it were whole")
-	w.check(ending.Code == channel.Finished && whole || w.harsh && ending.Code != channel.Finished, "a stream ended with %+v", ending)
+	// A stream stays with the instance that accepted it.
+	w.check(ending.Code == channel.Finished && whole || w.replacing && ending.Code != channel.Finished, "a stream ended with %+v", ending)
 }

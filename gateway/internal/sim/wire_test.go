@@ -15,6 +15,7 @@ var errCut = errors.New("the link was cut")
 // end is one end of a pretended link. It implements fabric.Link and fabric.Borrower.
 type end struct {
 	world   *world
+	owner   *process // nil at a gateway
 	peer    *end
 	limits  compat.Limits
 	link    *link.Link
@@ -91,7 +92,7 @@ func (e *end) die() {
 // whether there was one.
 func (e *end) step() bool {
 	switch {
-	case e.dead:
+	case e.dead || e.owner != nil && !e.owner.awake():
 		return false
 	case e.closed:
 		e.die()

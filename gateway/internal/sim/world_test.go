@@ -1,71 +1,91 @@
 package sim
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/seamgate/seamgate/fabric"
+	"github.com/seamgate/seamgate/gateway/internal/registry"
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/ident"
-	"github.com/seamgate/seamgate/internal/record"
+	"github.com/seamgate/seamgate/internal/presence"
 )
 
 const faultySteps = 250
 
-// world is the data path: two gateways, whose links carry frames, and three processes.
+// rules say what may happen in a world, beside the faults of links and gateways.
+type rules struct {
+	// Services are replaced in good order, processes freeze, and run directories are wiped.
+	replacing bool
+	// Processes die, nodes reboot, outages outlast the resume window, and some libraries are old.
+	harsh bool
+}
+
+// world is the data path: two gateways, whose links carry frames, and three services.
 type world struct {
 	*cluster
-	// In a harsh world processes die, and outages outlast the resume window.
-	harsh        bool
+	rules
 	largestBytes int
 	introducing  bool // neighbours get direct links
 
-	gateways   [2]*gateway
-	processes  []*process
-	ends       []*end
-	operations []*operation
-	streams    []*stream
+	machines           []*machine
+	services           []*service
+	spawned, processes []*process // all that ever ran, and those that still do
+	ends               []*end
+	operations         []*operation
+	cancels            []cancel
+	streams            []*stream
 }
 
-func newWorld(c *cluster) *world {
-	w := &world{cluster: c}
+func newWorld(c *cluster, r rules, services int) *world {
+	w := &world{cluster: c, rules: r}
 	c.carry = func(dialler, acceptor *side) {
 		dialler.end, acceptor.end = w.connect(&dialler.gateway.budget, &acceptor.gateway.budget)
 		if dialler.end.closed = dialler.closed; dialler.silent {
 			dialler.silence()
 		}
 	}
-	for i, node := range []string{"a", "b"} {
-		w.gateways[i] = c.start(node, c.newSite("shm", "rc", "tcp"))
+	c.house = func(g *gateway) {
+		m := w.machines[slices.IndexFunc(w.machines, func(m *machine) bool { return m.node == g.node })]
+		m.gateway = g
+		g.registry.UseLocks(m.file, registry.NewHost(g.address, m.kernel))
 	}
+	for _, node := range []string{"a", "b"} {
+		w.machines = append(w.machines, &machine{node: node, kernel: w.newID(), file: w.newLockFile()})
+		c.start(node, c.newSite("shm", "rc", "tcp"))
+	}
+	for i := range services {
+		m := w.machines[i%2]
+		s := &service{target: ident.Target{Service: fmt.Sprint("s", i), Node: m.node}, machine: m, unannouncedAt: never}
+		w.services = append(w.services, s)
+		w.spawn(s, presence.Plain)
+	}
+	w.quiesce()
+	w.pass(10 * time.Millisecond)
 	return w
 }
 
-func run(t *testing.T, seed uint64, harsh bool, seen *coverage) *world {
+func run(t *testing.T, seed uint64, r rules, seen *coverage) *world {
 	c := newCluster(t, seed, seen)
-	if harsh {
-		c.resumeWindow = 2 * time.Second
+	if r.harsh {
+		c.resumeWindow = pick(c, 2*time.Second, 8*time.Second)
 	}
-	w := newWorld(c)
-	w.harsh = harsh
+	w := newWorld(c, r, 3)
 	w.largestBytes = pick(w, 40<<10, 40<<10, 40<<10, 400<<10)
 	w.introducing = pick(w, false, true)
-	for i := range 3 {
-		w.processes = append(w.processes, w.spawn(i%2, ident.Target{Service: fmt.Sprint("s", i), Node: w.gateways[i%2].node}))
-	}
-	w.mend()
-	w.pass(10 * time.Millisecond)
 	if w.oneIn(2) {
 		w.linkGateways()
 	}
 	w.slowOdds = pick(w, 10, 100)
-	faultOdds := pick(w, 15, 60, 1000)
+	faultOdds, serviceFaultOdds := pick(w, 15, 60, 1000), pick(w, 15, 40)
 	for range faultySteps {
-		if w.rng.IntN(faultOdds) == 0 {
+		if w.oneIn(faultOdds) {
 			w.fault()
+		}
+		if w.replacing && w.oneIn(serviceFaultOdds) && len(w.processes) > 0 {
+			w.serviceFault()
 		}
 		w.act()
 	}
@@ -75,87 +95,88 @@ func run(t *testing.T, seed uint64, harsh bool, seen *coverage) *world {
 }
 
 func (w *world) fault() {
-	switch at, roll := w.rng.IntN(2), w.rng.IntN(13); {
-	case roll < 5:
+	switch g, roll := pick(w, w.machines...).gateway, w.intN(12); {
+	case roll < 5 && len(w.ends) > 0:
 		pick(w, w.ends...).sever()
 	case roll < 7:
-		w.gateways[at] = w.restart(w.gateways[at], w.oneIn(3))
+		w.restart(g, w.oneIn(3))
 	case roll < 8:
-		w.cut(w.gateways[at])
+		w.cut(g)
 	case roll < 9:
 		w.block(pick(w, fabric.Shm, fabric.RC, ""))
 	case roll < 11:
-		w.misinform(w.gateways[at])
-	case !w.harsh:
-	case roll < 12:
+		w.misinform(g)
+	case w.harsh:
 		for range 12 {
 			w.pass(w.resumeWindow / 8)
 		}
-	default:
-		i := w.rng.IntN(len(w.processes))
-		old := w.processes[i]
-		if old.killed = true; old.end != nil {
-			old.end.die()
-		}
-		for _, e := range old.direct {
-			e.die()
-		}
-		w.processes[i] = w.spawn(old.home, old.target)
 	}
 }
 
 func (w *world) act() {
-	p := pick(w, w.processes...)
-	switch roll := w.rng.IntN(100); {
-	case roll < 20:
-		p.locked(func() { w.request(p, pick(w, w.processes...).target) })
-	case roll < 22 && len(w.operations) > 0:
-		if op := pick(w, w.operations...); op.cancel != nil && !op.from.killed {
-			op.from.locked(func() { op.cancel(errCancelled) })
+	switch roll := w.intN(100); {
+	case roll < 36:
+		if len(w.processes) > 0 {
+			w.actIn(pick(w, w.processes...))
 		}
-	case roll < 32:
-		p.work()
-	case roll < 40 && len(w.streams) > 0:
+	case roll < 38 && len(w.cancels) > 0:
+		if c := pick(w, w.cancels...); c.by.awake() {
+			c.by.locked(func() { c.run(errCancelled) })
+		}
+	case roll < 44 && len(w.streams) > 0:
 		pick(w, w.streams...).work()
-	case roll < 45:
-		w.pass(time.Duration(w.rng.IntN(100)) * time.Millisecond)
-	case roll < 52:
+	case roll < 49:
+		w.pass(w.upTo(100 * time.Millisecond))
+	case roll < 56:
 		w.mend()
 	default:
-		for range 4 {
+		for range min(len(w.ends), 6) {
 			pick(w, w.ends...).step()
 		}
 		w.runFor(time.Millisecond)
 	}
 }
 
-func (w *world) request(p *process, target ident.Target) {
-	switch r, roll := p.routeTo(target), w.rng.IntN(20); {
+func (w *world) actIn(p *process) {
+	switch roll := w.intN(9); {
+	case !p.awake():
+	case roll < 5:
+		p.locked(func() { w.request(p.routeTo(pick(w, w.services...))) })
 	case roll < 8:
-		w.call(p, r)
-	case roll < 17:
-		w.send(p, r)
+		p.work()
+	}
+	p.keepName()
+}
+
+func (w *world) request(r *route) {
+	switch p, roll := r.from, w.intN(20); {
+	case roll < 8:
+		w.call(r, w.content())
+	case roll < 16:
+		for range pick(w, 1, 1, 1, 3) {
+			w.send(r, w.content())
+		}
 	case roll < 19:
 		w.flush(r)
 	default:
 		s := w.newStream(p)
-		s.conn, _ = p.endpoint.Open(channel.Terms{Target: target, Kind: channel.Stream}, &p.quota, s)
+		s.conn, _ = p.endpoint.Open(channel.Terms{Target: r.to.target, Kind: channel.Stream}, &p.quota, s)
 	}
 }
 
 // linkGateways has the link made that the first channel would ask for.
 func (w *world) linkGateways() {
-	w.gateways[0].request(w.gateways[1].node)
+	w.machines[0].gateway.request(w.machines[1].node)
 	w.pass(50 * time.Millisecond)
 }
 
 // mend makes the processes' links that are known to be missing. Gateways make their own.
 func (w *world) mend() {
 	for _, p := range w.processes {
-		if p.end == nil {
+		if p.awake() && p.end == nil {
 			p.attach()
 		}
-		if w.introducing && !p.wanted.IsZero() {
+		if p.awake() && w.introducing && !p.wanted.IsZero() {
 			p.introduce()
 		}
 	}
@@ -168,13 +189,13 @@ func (w *world) pass(d time.Duration) {
 	w.now += skipped
 	w.runFor(d - skipped)
 	for _, p := range w.processes {
-		if tick := p.tick; tick != nil && p.wakeAt <= w.now {
+		if tick := p.tick; tick != nil && p.awake() && p.wakeAt <= w.now {
 			p.tick = nil
 			tick()
 		}
 	}
-	for _, g := range w.gateways {
-		g.relay.Retry()
+	for _, m := range w.machines {
+		m.gateway.relay.Retry()
 	}
 }
 
@@ -187,56 +208,12 @@ func (w *world) quiesce() {
 		for _, e := range w.ends {
 			moved = e.step() || moved
 		}
-		for _, p := range w.processes {
+		for _, p := range slices.Clone(w.processes) {
 			moved = p.work() || moved
+			moved = p.keepName() || moved
 		}
 		for _, s := range w.streams {
 			moved = s.work() || moved
 		}
-	}
-}
-
-// converge heals everything, and requires that all work then ends.
-func (w *world) converge() {
-	w.heal()
-	for deadline := w.now + 30*time.Second; ; w.pass(50 * time.Millisecond) {
-		w.quiesce()
-		for _, p := range w.processes {
-			for _, other := range w.processes {
-				if r := p.routeTo(other.target); len(r.taken) > 0 {
-					p.locked(func() { w.flush(r) })
-				}
-			}
-		}
-		waiting := slices.IndexFunc(w.operations, func(op *operation) bool { return !op.done && !op.from.killed })
-		open := slices.IndexFunc(w.streams, func(s *stream) bool { return !s.over && s.conn != nil && !s.process.killed })
-		if waiting < 0 && open < 0 {
-			return
-		}
-		w.check(w.now < deadline, "after the faults, operation %d or stream %d waits for ever", waiting, open)
-	}
-}
-
-// judge lets stragglers arrive and idle channels close, and checks what is left.
-func (w *world) judge() {
-	for range 8 {
-		w.quiesce()
-		w.pass(time.Minute)
-	}
-	w.quiesce()
-	for _, op := range w.operations {
-		w.check(op.runs == 0 || !errors.Is(op.err, record.ErrNotDelivered), "operation %d ran, but was said to be %v", op.number, op.err)
-		w.seen.note(op)
-	}
-	for _, p := range w.processes {
-		w.check(p.quota.UsedBytes() == 0, "%s still holds %d bytes for channels", p.target, p.quota.UsedBytes())
-	}
-	w.await(func() string {
-		w.quiesce()
-		return w.unsettled()
-	})
-	for _, g := range w.gateways {
-		w.check(g.relay.Stats().Paths == 0 && g.budget.UsedBytes() == 0, "gateway %s still holds %+v", g.node, g.relay.Stats())
-		w.seen.count(g)
 	}
 }
