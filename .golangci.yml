@@ -105,6 +105,7 @@ linters:
           allow:
             - github.com/seamgate/seamgate/compat$
             - github.com/seamgate/seamgate/internal/channel
+            - github.com/seamgate/seamgate/internal/ident
             - github.com/seamgate/seamgate/internal/link
             - github.com/seamgate/seamgate/internal/list
           deny:

@@ -200,3 +200,19 @@ func TestTakeoverChangesListenersAndKeepsTheirConnections(t *testing.T) {
 	say(t, client, server, "on a listener that is gone")
 	p.connect()
 }
+
+// Release 0.1.0 keeps none of the newer terms, and a far end needs the opener to ask after it.
+func TestASuccessorNamesItselfAsTheOpenerOfChannelsThatDoNot(t *testing.T) {
+	p := newPair(t, TCP)
+	p.connect()
+	next, err := Prepare(baseConfig("a"), p.near.endpoint.Instance(), nil)
+	must(t, err)
+	defer next.Abandon()
+	var record handover.Socket
+	some(p.near, func(s *socket) bool { record = s.snapshot(0); return true })()
+	record.Socket, record.Channel.Terms.Opener = handover.Describe(noFD), ident.ID{}
+	must(t, next.restoreBatch(&handover.Sockets{Sockets: []handover.Socket{record}}, []*route{next.forwardRoute(p.near.cfg.Forwards[0])}))
+	if !some(next, func(s *socket) bool { return s.conn.Terms().Opener == p.near.endpoint.Instance() })() {
+		t.Error("the restored channel has no opener")
+	}
+}

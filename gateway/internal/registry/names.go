@@ -44,7 +44,7 @@ func (c *Client) offer(offer control.Service) {
 		answer := r.refuseLocked(c, offer)
 		if answer.Refusal == "" && offer.Exclusive {
 			if unfinished = r.unfinishedLocked(c, offer.Name); len(unfinished) > 0 {
-				answer = r.refusal(offer.Name, control.Taken, "is still being finished by process %d: wait for it, or stop it", unfinished[0].pid)
+				answer = r.refusal(offer.Name, control.Taken, fmt.Sprintf("is still being finished by process %d: wait for it, or stop it", unfinished[0].pid))
 			}
 		}
 		if granted = answer.Refusal == ""; granted {
@@ -79,9 +79,9 @@ func (r *Registry) refuseLocked(c *Client, offer control.Service) control.Servic
 	switch h, held := r.holders[name]; {
 	case h.Endpoint == c:
 	case held && (h.epoch == 0 || offer.Epoch == 0 || h.file != offer.File):
-		return r.refusal(name, control.Taken, "%s", h.Conflict())
+		return r.refusal(name, control.Taken, h.Conflict())
 	case held && offer.Epoch <= h.epoch:
-		return r.refusal(name, control.Stale, "%s", h.Conflict())
+		return r.refusal(name, control.Stale, h.Conflict())
 	case held:
 	case (offer.Epoch == 0 || offer.File != r.locks.ID()) && r.locks.Claimed(name):
 		return r.refusal(name, control.Taken, "is taken by another client, which is not attached at present: stop it, or choose another name")
@@ -91,15 +91,15 @@ func (r *Registry) refuseLocked(c *Client, offer control.Service) control.Servic
 	return control.Service{Name: name}
 }
 
-func (r *Registry) refusal(name string, code control.RefusalCode, format string, args ...any) control.Service {
-	return control.Service{Name: name, Code: code, Refusal: fmt.Sprintf("service %s on node %s ", name, r.node) + fmt.Sprintf(format, args...)}
+func (r *Registry) refusal(name string, code control.RefusalCode, why string) control.Service {
+	return control.Service{Name: name, Code: code, Refusal: fmt.Sprintf("service %s on node %s %s", name, r.node, why)}
 }
 
 // grantLocked routes a name to c. It tells the client that had it, and returns that one.
 func (r *Registry) grantLocked(c *Client, offer control.Service) (displaced *Client) {
 	if earlier, ok := r.holders[offer.Name].Endpoint.(*Client); ok && earlier != c {
 		displaced = earlier
-		earlier.link.Send(r.refusal(offer.Name, control.Stale, "has been taken over by process %d", c.pid).Frame(compat.Offered))
+		earlier.link.Send(r.refusal(offer.Name, control.Stale, fmt.Sprintf("has been taken over by process %d", c.pid)).Frame(compat.Offered))
 	}
 	r.holders[offer.Name] = holder{Endpoint: c, epoch: offer.Epoch, file: offer.File}
 	delete(r.departed, offer.Name)
