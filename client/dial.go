@@ -53,6 +53,8 @@ func (c *Client) dial(ctx context.Context, target string) (net.Conn, error) {
 		return nil, notDelivered(r.target, err)
 	}
 	s.conn.Persist(r.successor.Until())
+	s.successor = &r.successor
+	departures := r.successor.Departures()
 	if r.chooser != nil {
 		s.conn.Choose(r.chooser.nextStream())
 	}
@@ -69,7 +71,7 @@ func (c *Client) dial(ctx context.Context, target string) (net.Conn, error) {
 	switch {
 	case s.conn.Accepted():
 		s.remote = Addr(s.conn.Terms().Target)
-		r.successor.Arrived(s.conn.Instance())
+		r.successor.Arrived(s.conn.Instance(), departures)
 		return s, nil
 	case c.ended:
 		err = ErrClosed

@@ -11,6 +11,7 @@ import (
 
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/endpoint"
+	"github.com/seamgate/seamgate/internal/record"
 )
 
 // writeStepBytes bounds what one Write copies before others may have the lock.
@@ -26,9 +27,10 @@ type stream struct {
 	reading, writing direction
 
 	// The endpoint's lock guards the rest.
-	conn     *endpoint.Conn
-	closed   bool
-	unwanted bool // bytes have arrived since Close
+	conn      *endpoint.Conn
+	successor *record.Successor // nil unless dialled
+	closed    bool
+	unwanted  bool // bytes have arrived since Close
 	// deliveredAt is when a closed stream had been delivered in full, or zero.
 	deliveredAt time.Duration
 }
@@ -61,6 +63,9 @@ func (*stream) Note([]byte) {}
 // byte, and can go on reading them without the channel.
 func (s *stream) Tick(now time.Duration) bool {
 	switch conn := s.conn; {
+	// Another channel may have heard of a successor since the dial began.
+	case s.successor != nil && conn.Phase() == channel.Connecting:
+		conn.Persist(s.successor.Until())
 	case !s.closed || !conn.Delivered():
 	case s.deliveredAt == 0:
 		s.deliveredAt = now

@@ -112,7 +112,7 @@ func (l *lane) mayMoveOn() bool {
 }
 
 func (l *lane) open() (*leg, error) {
-	terms, g := l.terms, &leg{lane: l}
+	terms, g := l.terms, &leg{lane: l, departures: l.successor.Departures()}
 	terms.FromHandler = terms.FromHandler || l.continues
 	for it := l.writer.bulk.Front(); it != nil && !terms.FromHandler; it = it.Next() {
 		terms.FromHandler = it.FromHandler

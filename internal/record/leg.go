@@ -17,6 +17,8 @@ type leg struct {
 	node     string // that has accepted it
 	review   bool   // it was opened to look for a better node
 	left     bool   // its instance has sent its mark
+	// departures is the successor's count when the channel was opened.
+	departures uint64
 }
 
 // ledger knows what was written on one channel and awaits its answer.
@@ -45,7 +47,7 @@ func (g *leg) beginIfAccepted() {
 		terms := g.conn.Terms()
 		g.features, g.node = featuresOf(terms.RecordMax), terms.Target.Node
 		l.writer.features, l.continues = g.features, false
-		l.successor.Arrived(g.conn.Instance())
+		l.successor.Arrived(g.conn.Instance(), g.departures)
 		g.ledger = l.user.begin(g)
 	}
 }

@@ -12,7 +12,12 @@ import (
 type Successor struct {
 	leaver ident.ID
 	until  time.Duration
+	// departures counts the instances that have left.
+	departures uint64
 }
+
+// Departures is to be noted when a channel is opened, for Arrived.
+func (s *Successor) Departures() uint64 { return s.departures }
 
 // Until returns how long, in the endpoint's time, a new channel should go on
 // asking for the service although no gateway knows it.
@@ -21,13 +26,19 @@ func (s *Successor) Until() time.Duration { return s.until }
 // expect hears of one departure once for each channel. A late one must not
 // have callers wait for a successor that has come already.
 func (s *Successor) expect(leaver ident.ID, until time.Duration) {
+	if leaver != s.leaver {
+		s.departures++
+	}
 	if leaver != s.leaver || s.until != 0 {
 		s.leaver, s.until = leaver, until
 	}
 }
 
-// Arrived says that instance has accepted a new channel.
-func (s *Successor) Arrived(instance ident.ID) {
+// Arrived says that instance has accepted a channel that was opened after so many departures.
+func (s *Successor) Arrived(instance ident.ID, departures uint64) {
+	if instance == s.leaver && departures != s.departures {
+		return // it accepted before it left, and the news on another channel was faster
+	}
 	if s.until = 0; instance == s.leaver {
 		s.leaver = ident.ID{} // it serves the name again, and can leave again
 	}
