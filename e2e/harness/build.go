@@ -61,6 +61,7 @@ func (b Build) Command(t testing.TB, args ...string) *exec.Cmd {
 }
 
 // Program returns the path of a compiled main package, such as "./cmd/seamgate".
+// One under ./e2e/internal is today's source on this build's library.
 func (b Build) Program(t testing.TB, pkg string) string {
 	t.Helper()
 	once, _ := programs.LoadOrStore(programKey{b, pkg}, sync.OnceValues(func() (string, error) { return b.compile(pkg) }))
@@ -92,8 +93,13 @@ func (b Build) compile(pkg string) (string, error) {
 	if b.stamp != "" {
 		ldflags += " -X " + releaseSymbol + "=" + b.stamp
 	}
-	_, err = tool(b.source, "go", "build", "-buildvcs=false", fmt.Sprintf("-race=%t", b.race),
-		"-tags="+buildSetting("-tags"), "-ldflags="+ldflags, "-o", path, pkg)
+	flags, tag, err := b.guestFlags(pkg, j.dir)
+	if err != nil {
+		return "", err
+	}
+	flags = append(flags, "-buildvcs=false", fmt.Sprintf("-race=%t", b.race),
+		"-tags="+strings.Trim(buildSetting("-tags")+","+tag, ","), "-ldflags="+ldflags, "-o", path, pkg)
+	_, err = tool(b.source, "go", append([]string{"build"}, flags...)...)
 	return path, err
 }
 

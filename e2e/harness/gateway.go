@@ -30,6 +30,9 @@ type Gateway struct {
 	Build Build
 	// Host is the namespace to run in, or nil.
 	Host *Host
+	// User, unless zero, is the one to run as, in a PID namespace: see Isolate. It
+	// must be able to make Dir, and to read the cluster's key.
+	User uint32
 
 	t       testing.TB
 	cluster *Cluster
@@ -69,16 +72,24 @@ func (g *Gateway) Command(args ...string) *exec.Cmd {
 // boot alone.
 func (g *Gateway) Launch(extra ...string) {
 	g.t.Helper()
-	g.Process = Start(g.t, "gateway-"+g.Node, g.RunCommand(extra...))
+	cmd := g.RunCommand(extra...)
+	if g.User != 0 {
+		Isolate(g.t, cmd, g.User)
+	}
+	g.Process = Start(g.t, "gateway-"+g.Node, cmd)
 }
 
 // Start launches a boot and waits until that process answers in the directory.
 func (g *Gateway) Start(extra ...string) {
 	g.t.Helper()
 	g.Launch(extra...)
+	pid := g.PID()
+	if g.User != 0 {
+		pid = 1 // as it sees itself
+	}
 	g.WaitStatus("the gateway to start", func(s admin.Status) error {
-		if s.PID != g.PID() {
-			return fmt.Errorf("process %d answers, not %d", s.PID, g.PID())
+		if s.PID != pid {
+			return fmt.Errorf("process %d answers, not %d", s.PID, pid)
 		}
 		return nil
 	})

@@ -50,7 +50,9 @@ func Start(t testing.TB, name string, cmd *exec.Cmd) *Process {
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = new(syscall.SysProcAttr)
 	}
-	cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Pgid = true, s.janitor.group()
+	if cmd.SysProcAttr.Cloneflags&syscall.CLONE_NEWPID == 0 {
+		cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Pgid = true, s.janitor.group()
+	}
 	// A descendant may hold a pipe open long after the process has gone.
 	cmd.WaitDelay = 5 * time.Second
 	must(t, cmd.Start())
