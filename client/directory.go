@@ -84,7 +84,7 @@ func (c *Client) followAgain(givesListings bool, release string) {
 		d.obstacle = fmt.Errorf("the gateway of node %s runs release %s, which is too old to say which nodes offer a service: upgrade it, or name the nodes", c.node, release)
 	}
 	for service, f := range d.feeds {
-		c.sendFollow(control.Follow{Service: service, Number: f.number})
+		c.sendFollow(control.Follow{Service: service, Number: f.number, Renewal: f.known})
 		if !givesListings {
 			f.known, f.listing, f.refusal = false, nil, nil
 			f.tell()

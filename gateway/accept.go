@@ -104,7 +104,9 @@ func (g *Gateway) serveClient(raw carrier.Link, result negotiate.Result, pid int
 	l := link.New(raw.Link, result.Codec, false, &g.queues)
 	client := g.registry.Attach(l, result, pid)
 	defer context.AfterFunc(g.life, func() { l.Close(peers.ErrStopping) })()
-	cause := l.Run(client)
+	listings := g.catalogue.Client(l)
+	cause := l.Run(&followingClient{client, l, listings})
+	listings.Close()
 	raw.Lease.End()
 	if names := client.Detach(); len(names) > 0 && !errors.Is(cause, peers.ErrStopping) {
 		g.log.Info("services have detached", zap.Strings("services", names), zap.Error(cause))

@@ -11,6 +11,7 @@ import (
 func (g *Gateway) Drain(draining bool) admin.Drain {
 	if g.router.SetDraining(draining) {
 		g.log.Info("draining has changed", zap.Bool("draining", draining))
+		g.catalogue.OffersChanged()
 	}
 	g.forwarder.SetDraining(draining)
 	return g.Draining()

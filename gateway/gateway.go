@@ -12,6 +12,7 @@ import (
 
 	"github.com/seamgate/seamgate/gateway/internal/accept"
 	"github.com/seamgate/seamgate/gateway/internal/carrier"
+	"github.com/seamgate/seamgate/gateway/internal/catalogue"
 	"github.com/seamgate/seamgate/gateway/internal/forward"
 	"github.com/seamgate/seamgate/gateway/internal/httpapi"
 	"github.com/seamgate/seamgate/gateway/internal/lockfile"
@@ -52,6 +53,7 @@ type Gateway struct {
 	mesh      *mesh.Mesh
 	cluster   *membership.Cluster
 	forwarder *forward.Forwarder
+	catalogue *catalogue.Catalogue
 
 	admin      *httpapi.Admin
 	reloads    chan ReloadRequest
@@ -110,6 +112,7 @@ func prepare(cfg Config, log *zap.Logger) (g *Gateway, self peers.Self, err erro
 	}
 	g.carriers = &carrier.Set{Node: cfg.Name, Memory: memory.NewLinks(cfg.Name, g.memory.LinkBytes)}
 	g.carriers.Keys.Store(keys)
+	g.catalogue = newCatalogue(g, self.Member)
 	g.queues.LimitBytes, g.queues.FloorBytes = g.memory.QueueBytes, memory.QueueFloorBytes
 	g.life, g.end = context.WithCancel(context.Background())
 	g.acceptor = accept.New(g.life, accept.Config{Node: cfg.Name, MemoryBytes: cfg.MemoryBytes, Warner: g.warner, Go: g.work.Go})
@@ -128,8 +131,10 @@ func (g *Gateway) serve(self peers.Self, in *takeover.Inheritance) (err error) {
 	g.registry = registry.New(g.cfg.Name, g.relay, g.uptime, g.log)
 	g.locks = lockfile.Open(g.cfg.Dir, g.cfg.SocketMode, g.log)
 	g.registry.UseLocks(g.locks, registry.NewHost(self.Address, g.locks.KernelBoot()))
+	g.registry.OnChange(g.catalogue.OffersChanged)
 	g.mesh = mesh.New(g.life, mesh.Config{
 		Self: self, LocalWire: g.cfg.LocalWire, Carriers: g.carriers, Relay: g.relay, Queues: &g.queues, Now: g.uptime, Go: g.work.Go, Log: g.log,
+		Passenger: g.catalogue, NodesChanged: g.catalogue.MembersChanged,
 	})
 	g.router.Services, g.router.Nodes = g.registry, g.mesh
 	if err := g.join(in.Members); err != nil {
@@ -138,6 +143,7 @@ func (g *Gateway) serve(self peers.Self, in *takeover.Inheritance) (err error) {
 		return err
 	}
 	g.registry.AttachForwarder(g.forwarder.Endpoint(), exposedNames(g.cfg.Expose))
+	startCatalogue(g, in.Catalogue)
 	g.succession = takeover.Start(g.incumbent(in.Parent))
 
 	g.work.Go(func() { accept.Loop(g.acceptor, g.sockets.TCP, g.sockets.TCP.AcceptTCP, g.serveTCP) })

@@ -34,7 +34,7 @@ func describeSelf(cfg *Config, keys *keyring.Ring) (peers.Self, error) {
 	policy, err := negotiate.ParsePolicy(cfg.PeerReleases)
 	m := membership.Member{
 		Node: cfg.Name, Boot: ident.New(), Release: release.Version(), WireMin: uint16(cfg.Wire.Min), WireMax: uint16(cfg.Wire.Max),
-		PeerReleases: policy.String(), KeyFingerprints: keys.Fingerprints(),
+		PeerReleases: policy.String(), KeyFingerprints: keys.Fingerprints(), Catalogue: true,
 	}
 	for _, t := range cfg.Transports {
 		m.Transports = append(m.Transports, string(t))

@@ -10,6 +10,7 @@ func (g *Gateway) offer() *handover.Offer {
 	offer := &handover.Offer{
 		Node: self.Node, Cluster: self.Cluster, Boot: self.Boot, Release: self.Release,
 		Instance: g.forwarder.Endpoint().Instance(), Sockets: g.forwarder.Status().Open, Uptime: self.Seniority + g.uptime(),
+		Catalogue: g.catalogue.Snapshot(),
 	}
 	for _, n := range g.mesh.Nodes() {
 		if n.Node == self.Node {

@@ -41,6 +41,9 @@ type Cluster struct {
 	lost      lostSet
 	pending   introductions
 
+	passenger  Passenger
+	broadcasts memberlist.TransmitLimitedQueue
+
 	joined chan struct{}
 
 	// ending orders Update, Leave and Stop around calls that memberlist
@@ -98,13 +101,14 @@ func newCluster(config Config, tune tuning) (*Cluster, error) {
 	}
 	c := &Cluster{
 		node: self.Node, boot: self.Boot, name: self.gossipName(), address: address,
-		screen: config.Screen, tuning: tune, log: config.Log,
+		screen: config.Screen, passenger: config.Passenger, tuning: tune, log: config.Log,
 		keys: keys, events: newEventQueue(), joined: make(chan struct{}),
 	}
 	if c.log == nil {
 		c.log = zap.NewNop()
 	}
 	c.roster.init()
+	c.broadcasts.RetransmitMult, c.broadcasts.NumNodes = broadcastRepeats, func() int { return c.roster.size() + 1 }
 	c.lost.byNode = map[string]*lostMember{}
 	c.pending.init()
 	meta, err := c.encodeSelf(self)

@@ -30,7 +30,9 @@ type Config struct {
 	// of the Cluster. While it is busy, only the latest event of each boot is
 	// kept. Boots at this boot's own address are never reported.
 	OnEvent func(Event)
-	Log     *zap.Logger
+	// Passenger, if set, sends and receives messages of its own through gossip.
+	Passenger Passenger
+	Log       *zap.Logger
 }
 
 // tuning holds what only tests change.

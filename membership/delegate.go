@@ -16,14 +16,6 @@ func (d delegate) NodeMeta(int) []byte {
 	return meta
 }
 
-// LocalState ends each exchange with the boot id, which tells the other side
-// who answers at an address that is not the advertised one.
-func (d delegate) LocalState(bool) []byte { return d.c.boot[:] }
-
-func (delegate) MergeRemoteState([]byte, bool)   {}
-func (delegate) NotifyMsg([]byte)                {}
-func (delegate) GetBroadcasts(int, int) [][]byte { return nil }
-
 // NotifyAlive keeps malformed members out of memberlist, so they spread no further.
 func (d delegate) NotifyAlive(node *memberlist.Node) error {
 	if node.Name == d.c.name {

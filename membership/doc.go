@@ -1,6 +1,7 @@
 // Package membership finds the other boots of a cluster by gossip, on
 // hashicorp/memberlist, and reports each as alive, left or dead. It keeps
-// joining seeds and lost members for as long as they are missing.
+// joining seeds and lost members for as long as they are missing. A Passenger can
+// send messages of its own with it.
 //
 // The caller owns the UDP socket and the TCP listener. A Cluster borrows the
 // socket from Start to Stop, with one goroutine reading it, and is handed each

@@ -32,6 +32,8 @@ type Member struct {
 	Release          string
 	WireMin, WireMax uint16
 	Transports       []string
+	// Catalogue says that the boot tells others which services it offers.
+	Catalogue bool
 
 	// The remaining fields are left out of gossip, last first, when the
 	// metadata would not fit.

@@ -21,6 +21,7 @@ const (
 	tagPeerReleases   tagged.Tag = 7
 	tagKeyFingerprint tagged.Tag = 8
 	tagLeaving        tagged.Tag = 9
+	tagCatalogue      tagged.Tag = 10
 )
 
 const (
@@ -39,6 +40,7 @@ func encodeMeta(m Member) (meta []byte, omitted []string, err error) {
 	meta = tagged.Uint(meta, tagWireMin, uint64(m.WireMin))
 	meta = tagged.Uint(meta, tagWireMax, uint64(m.WireMax))
 	meta = appendEach(meta, tagTransport, m.Transports)
+	meta = tagged.Flag(meta, tagCatalogue, m.Catalogue)
 	if len(meta) > metaRoomBytes {
 		return nil, nil, fmt.Errorf("the release and the transports take %d bytes and gossip carries %d: shorten the release",
 			len(meta), metaRoomBytes)
@@ -98,6 +100,8 @@ func parseMeta(meta []byte) (m Member, leaving bool, err error) {
 			m.PeerReleases = fields.Text()
 		case tagKeyFingerprint:
 			m.KeyFingerprints = append(m.KeyFingerprints, fields.Text())
+		case tagCatalogue:
+			m.Catalogue = fields.Flag()
 		case tagLeaving:
 			leaving = fields.Uint() != 0
 		}

@@ -97,10 +97,12 @@ func (r *roster) nextChange() <-chan struct{} {
 	return r.changed
 }
 
-func (r *roster) isEmpty() bool {
+func (r *roster) isEmpty() bool { return r.size() == 0 }
+
+func (r *roster) size() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.byName) == 0
+	return len(r.byName)
 }
 
 func (r *roster) hasRoomFor(name string) bool {

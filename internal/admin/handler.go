@@ -31,6 +31,9 @@ func Handler(backend Backend) http.Handler {
 	if reloader, ok := backend.(Reloader); ok {
 		handleReload(mux, reloader)
 	}
+	if catalogue, ok := backend.(Catalogue); ok {
+		handleServices(mux, catalogue)
+	}
 	return mux
 }
 

@@ -17,18 +17,22 @@ type Follow struct {
 	// Number is repeated in each answer. It tells them from late answers to a
 	// Follow that has been stopped.
 	Number uint64
+	// Renewal says that the client has a listing from an earlier link.
+	Renewal bool
 }
 
 const (
 	tagFollowService tagged.Tag = iota + 1
 	tagFollowNumber
 	tagFollowStop
+	tagFollowRenewal
 )
 
 // Frame returns the Follow frame.
 func (f Follow) Frame() *compat.Frame {
 	list := tagged.Uint(tagged.String(nil, tagFollowService, f.Service), tagFollowNumber, f.Number)
-	return &compat.Frame{Kind: compat.Follow, Payload: tagged.Flag(list, tagFollowStop, f.Stop)}
+	list = tagged.Flag(tagged.Flag(list, tagFollowStop, f.Stop), tagFollowRenewal, f.Renewal)
+	return &compat.Frame{Kind: compat.Follow, Payload: list}
 }
 
 // ParseFollow is the inverse of Frame.
@@ -43,6 +47,8 @@ func ParseFollow(payload []byte) (Follow, error) {
 			f.Number = r.Uint()
 		case tagFollowStop:
 			f.Stop = r.Flag()
+		case tagFollowRenewal:
+			f.Renewal = r.Flag()
 		}
 	}
 	return f, errors.Join(r.Err(), ident.CheckName("service", f.Service))

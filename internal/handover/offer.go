@@ -23,6 +23,8 @@ type Offer struct {
 	Clients            []Client
 	// Uptime is how long the node has held its name, which settles a duplicate.
 	Uptime time.Duration
+	// Catalogue is what the old process knows of every node's services, in the catalogue's own format.
+	Catalogue []byte
 }
 
 func (*Offer) Kind() Kind { return KindOffer }
@@ -40,6 +42,7 @@ func (o *Offer) fields(c *codec) {
 	each(c, 10, &o.Members)
 	each(c, 11, &o.Clients)
 	c.millis(12, &o.Uptime)
+	c.bytes(20, &o.Catalogue)
 }
 
 // File is a descriptor of the gateway itself. A process that does not know its

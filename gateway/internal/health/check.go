@@ -81,7 +81,9 @@ func (c Check) get(ctx context.Context) error {
 		Transport: &http.Transport{
 			DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: maxHeaderBytes, TLSHandshakeTimeout: c.limit(),
 			// The transport would let a dial outlast its request.
-			DialContext: func(_ context.Context, network, address string) (net.Conn, error) { return c.dial(ctx, network, address) },
+			DialContext: func(_ context.Context, network, address string) (net.Conn, error) {
+				return c.dial(ctx, network, address)
+			},
 		},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}

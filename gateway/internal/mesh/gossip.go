@@ -21,10 +21,11 @@ func (m *Mesh) Join(seeds []string, packets *net.UDPConn) (*membership.Cluster, 
 	var err error
 	m.cluster, err = membership.Start(membership.Config{
 		Self: self.Member, Cluster: self.Cluster, Seeds: seeds, Packets: packets, Keys: m.cfg.Carriers.Keys.Load().GossipKeys(),
-		Screen: m.screen, Log: m.cfg.Log.Named("gossip"),
+		Screen: m.screen, Passenger: m.cfg.Passenger, Log: m.cfg.Log.Named("gossip"),
 		OnEvent: func(e membership.Event) {
 			<-m.joined // its actions may need m.cluster
 			m.apply(func(now time.Duration) { m.table.Gossip(now, e) })
+			m.cfg.NodesChanged()
 		},
 	})
 	return m.cluster, err

@@ -25,6 +25,11 @@ type Config struct {
 	Carriers *carrier.Set
 	Relay    *relay.Relay
 	Queues   *link.Budget
+	// Passenger travels with gossip.
+	Passenger membership.Passenger
+	// NodesChanged is called when a node may have changed its boot or state. It may be
+	// called under the lock of the mesh or the relay, and must not wait.
+	NodesChanged func()
 	// Now is the gateway's uptime.
 	Now func() time.Duration
 	// Go starts a goroutine that the gateway waits for when it stops.
@@ -148,16 +153,20 @@ func (m *Mesh) startLocked(action peers.Action) (finish func()) {
 		l := m.links[a.Link]
 		return func() { l.sendPing(a.Number) }
 	case peers.Introduce:
+		m.cfg.NodesChanged()
 		return func() { m.cluster.Introduce(a.Address) }
 	case peers.Forgot:
 		delete(m.past, a.Node)
+		m.cfg.NodesChanged()
 		return func() { m.cluster.Forget(a.Node) }
 	case peers.Linked:
+		m.cfg.NodesChanged()
 		if m.past[a.Link.Node] == nil {
 			m.past[a.Link.Node] = new(link.Stats)
 		}
 		return func() { m.reporter.report(a) }
 	default:
+		m.cfg.NodesChanged()
 		return func() { m.reporter.report(a) }
 	}
 	return nil

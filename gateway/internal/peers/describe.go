@@ -12,6 +12,9 @@ type Node struct {
 	// Member is its current boot. The slices must not be changed.
 	membership.Member
 	State membership.State
+	// Gossiped says that Member is all that the boot gossips, and not what a handshake
+	// or the previous gateway told of it.
+	Gossiped bool
 	// Problem says why no link to it is possible, or is empty.
 	Problem string
 	// LinksMade counts all links that it has had.
@@ -32,6 +35,7 @@ func (t *Table) Nodes() []Node {
 			continue
 		}
 		n := Node{Member: p.current.Member, State: p.current.state, Problem: cmp.Or(p.problem(), t.noTransport(p)), LinksMade: p.linkCount}
+		n.Gossiped = p.current.gossiped && !p.current.inherited
 		if l := p.active; l != nil {
 			n.Active, n.RoundTrip, n.Reason = l.id, l.roundTrip, t.reasons(p, l.Transport)
 		}

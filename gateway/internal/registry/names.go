@@ -103,6 +103,8 @@ func (r *Registry) grantLocked(c *Client, offer control.Service) (displaced *Cli
 	}
 	r.holders[offer.Name] = holder{Endpoint: c, epoch: offer.Epoch, file: offer.File}
 	delete(r.departed, offer.Name)
+	delete(r.awaited, offer.Name)
+	r.changed()
 	return displaced
 }
 
@@ -122,6 +124,7 @@ func (c *Client) withdraw(name string) {
 
 func (r *Registry) releaseLocked(name string) {
 	delete(r.holders, name)
+	r.awaitLocked(name)
 	if len(r.departed) < maxServices {
 		r.departed[name] = r.now()
 	}

@@ -30,6 +30,7 @@ type Registry struct {
 	// startFile is the lock file at the start, when the run directory was certainly this gateway's.
 	startFile ident.ID
 	host      Host
+	changed   func()
 
 	mu           sync.Mutex
 	endpoints    map[ident.ID]Endpoint
@@ -38,6 +39,8 @@ type Registry struct {
 	hasForwarder bool
 	// departed holds when each name was given up, for graceTime.
 	departed map[string]time.Duration
+	// awaited holds the names that have no holder, while a request for them would wait.
+	awaited map[string]struct{}
 	// expected is what the lock file said at the last Tick. The grace after a start
 	// or a withdrawal lasts far longer than a tick, so no request falls between.
 	expected func(name string) bool
@@ -49,6 +52,7 @@ func New(node string, r *relay.Relay, now func() time.Duration, log *zap.Logger)
 		node: node, relay: r, now: now, log: log, tickets: tickets{byID: make(map[ident.ID]ticket)},
 		endpoints: make(map[ident.ID]Endpoint), clients: make(map[ident.ID]*Client),
 		holders: make(map[string]holder), departed: make(map[string]time.Duration),
+		awaited: make(map[string]struct{}), changed: func() {},
 		locks: noLocks{}, expected: noLocks{}.Expected(),
 	}
 }
@@ -66,9 +70,10 @@ func (r *Registry) Tick() {
 	r.tickets.expire(now)
 	expected := r.locks.Expected()
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	r.expected = expected
 	maps.DeleteFunc(r.departed, func(_ string, at time.Duration) bool { return now-at > graceTime })
+	r.mu.Unlock()
+	r.forgetAbandoned()
 }
 
 // Close ends the tickets that nobody has fetched, and issues no more.

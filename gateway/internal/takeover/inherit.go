@@ -1,6 +1,7 @@
 package takeover
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -57,6 +58,7 @@ type Inheritance struct {
 	Sockets   *sockets.Set
 	Forwarder *forward.Forwarder
 	Members   []handover.Member
+	Catalogue []byte
 	// Seniority is how long its predecessors had held the node's name.
 	Seniority time.Duration
 	// Parent is the pipe to a former gateway that stays as PID 1, or nil.
@@ -144,7 +146,7 @@ func refuseTakeover(conn handover.Conn, dir string, cause error) error {
 // receive goes from the offer to GO. It reads, writes and accepts on nothing
 // that it is given, and if it fails it leaves no trace.
 func (c *Candidate) receive(conn handover.Conn, offer *handover.Offer) (*Inheritance, error) {
-	in := &Inheritance{Members: offer.Members, Seniority: offer.Uptime}
+	in := &Inheritance{Members: offer.Members, Catalogue: bytes.Clone(offer.Catalogue), Seniority: offer.Uptime}
 	listeners, err := receiveListeners(conn, offer.Listeners)
 	if err == nil {
 		err = c.preflight(offer)
