@@ -25,7 +25,6 @@ func (m *Mesh) Join(seeds []string, packets *net.UDPConn) (*membership.Cluster, 
 		OnEvent: func(e membership.Event) {
 			<-m.joined // its actions may need m.cluster
 			m.apply(func(now time.Duration) { m.table.Gossip(now, e) })
-			m.cfg.NodesChanged()
 		},
 	})
 	return m.cluster, err

@@ -27,8 +27,8 @@ type Config struct {
 	Queues   *link.Budget
 	// Passenger travels with gossip.
 	Passenger membership.Passenger
-	// NodesChanged is called when a node may have changed its boot or state. It may be
-	// called under the lock of the mesh or the relay, and must not wait.
+	// NodesChanged is called when a node may have changed its boot or state. It is
+	// called under the mesh's lock, and must not wait.
 	NodesChanged func()
 	// Now is the gateway's uptime.
 	Now func() time.Duration
@@ -123,6 +123,9 @@ func (m *Mesh) apply(event func(now time.Duration)) {
 
 // startActionsLocked does what cannot wait, and returns the rest.
 func (m *Mesh) startActionsLocked() (later []func()) {
+	if m.table.TakeChanged() {
+		m.cfg.NodesChanged()
+	}
 	for _, action := range m.table.Actions() {
 		if finish := m.startLocked(action); finish != nil {
 			later = append(later, finish)
@@ -153,20 +156,16 @@ func (m *Mesh) startLocked(action peers.Action) (finish func()) {
 		l := m.links[a.Link]
 		return func() { l.sendPing(a.Number) }
 	case peers.Introduce:
-		m.cfg.NodesChanged()
 		return func() { m.cluster.Introduce(a.Address) }
 	case peers.Forgot:
 		delete(m.past, a.Node)
-		m.cfg.NodesChanged()
 		return func() { m.cluster.Forget(a.Node) }
 	case peers.Linked:
-		m.cfg.NodesChanged()
 		if m.past[a.Link.Node] == nil {
 			m.past[a.Link.Node] = new(link.Stats)
 		}
 		return func() { m.reporter.report(a) }
 	default:
-		m.cfg.NodesChanged()
 		return func() { m.reporter.report(a) }
 	}
 	return nil

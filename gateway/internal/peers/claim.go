@@ -201,7 +201,7 @@ func (t *Table) grant(c *claim) {
 		t.emit(Introduce{Address: id.Address})
 	}
 	if b.seenAt = t.now; !b.gossiped {
-		b.state = membership.Alive
+		b.state, t.changed = membership.Alive, true
 	}
 	if b != p.current {
 		t.adopt(p, b, c.unopposed)
@@ -225,6 +225,7 @@ func (t *Table) adopt(p *peer, b *boot, unopposed bool) {
 		}
 	}
 	t.adoptions++
+	t.changed = true
 	p.current, p.term, p.refusal = b, t.adoptions, ""
 	t.abandonDials(p)
 	p.retryNow()

@@ -44,6 +44,14 @@ func (t *Table) Nodes() []Node {
 	return nodes
 }
 
+// TakeChanged reports whether a node may have come, gone, or changed its boot or
+// state since the last call.
+func (t *Table) TakeChanged() bool {
+	changed := t.changed
+	t.changed = false
+	return changed
+}
+
 func (p *peer) problem() string {
 	for _, b := range p.rivals {
 		if b.outranks != "" {

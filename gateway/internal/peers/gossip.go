@@ -10,7 +10,7 @@ import (
 
 // Gossip takes gossip's news of a boot.
 func (t *Table) Gossip(now time.Duration, e membership.Event) {
-	t.now = now
+	t.now, t.changed = now, true
 	p := t.peerOf(e.Member.Node)
 	if b := p.find(e.Member.Boot); e.State == membership.Alive {
 		t.markAlive(p, b, e.Member)

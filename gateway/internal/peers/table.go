@@ -37,6 +37,9 @@ type Table struct {
 	claims    map[ClaimID]*claim
 	probes    map[ProbeID]probeHandler
 	links     map[LinkID]*link
+
+	// changed says that a node may have come, gone, or changed its boot or state.
+	changed bool
 }
 
 // New returns a table that knows only its own gateway.
@@ -129,7 +132,7 @@ func (t *Table) advance(p *peer) {
 	t.endOverdueChallenge(p)
 	b := p.current
 	if b != nil && (!b.gossiped || b.inherited) && b.state == membership.Alive && p.active == nil && t.now-b.seenAt > unconfirmedTime {
-		b.state, b.goneAt = membership.Dead, t.now
+		b.state, b.goneAt, t.changed = membership.Dead, t.now, true
 	}
 	if len(p.rivals) > 0 && (b == nil || b.state != membership.Alive && p.active == nil) {
 		t.adopt(p, p.rivals[len(p.rivals)-1], false)
@@ -150,6 +153,7 @@ func (t *Table) forget(p *peer) {
 	t.abandonDials(p)
 	t.releaseVerdicts(p)
 	delete(t.peers, p.node)
+	t.changed = true
 	t.emit(Forgot{Node: p.node})
 }
 
