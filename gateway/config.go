@@ -37,6 +37,14 @@ type Config struct {
 
 	Expose  []Expose
 	Forward []Forward
+	// Health holds at most one check for each exposed service.
+	Health []Health
+	// HealthInterval trades load on the servers for how soon a change is noticed; 0 means a second.
+	HealthInterval time.Duration
+	// CutUnhealthy names the exposed services whose connections are reset when they turn unfit.
+	CutUnhealthy []string
+	// ProxyProtocol names those whose backend is told each client's address, by PROXY protocol 2.
+	ProxyProtocol []string
 
 	KeyFile string
 	// Insecure allows an address other than loopback with no key.
@@ -98,19 +106,20 @@ type Forward struct {
 func DefaultConfig() Config {
 	hostName, _ := os.Hostname() // Validate asks for a name if there is none
 	return Config{
-		Dir:          rundir.Default(),
-		Name:         hostName,
-		Cluster:      "default",
-		Listen:       "127.0.0.1:" + DefaultPort,
-		Wire:         negotiate.Supported(),
-		LocalWire:    negotiate.Supported(),
-		Transports:   fabric.Transports(),
-		SocketMode:   0o600,
-		Heartbeat:    time.Second,
-		ResumeWindow: time.Minute,
-		MemoryBytes:  256 << 20,
-		RCRetryCount: 7,
-		RCAckTimeout: 17,
-		RCRNRRetries: 6,
+		Dir:            rundir.Default(),
+		Name:           hostName,
+		Cluster:        "default",
+		Listen:         "127.0.0.1:" + DefaultPort,
+		Wire:           negotiate.Supported(),
+		LocalWire:      negotiate.Supported(),
+		Transports:     fabric.Transports(),
+		SocketMode:     0o600,
+		HealthInterval: defaultHealthInterval,
+		Heartbeat:      time.Second,
+		ResumeWindow:   time.Minute,
+		MemoryBytes:    256 << 20,
+		RCRetryCount:   7,
+		RCAckTimeout:   17,
+		RCRNRRetries:   6,
 	}
 }

@@ -34,6 +34,7 @@ func (c Config) Validate() error {
 	c.checkAddresses(&p)
 	c.checkLinks(&p)
 	c.checkSockets(&p)
+	c.checkRules(&p)
 	c.checkAccess(&p)
 	c.checkHTTP(&p)
 	p.unless(c.Heartbeat == 0 || c.Heartbeat >= minHeartbeat, "heartbeat", "%v is too short: use at least %v, or 0 for none", c.Heartbeat, minHeartbeat)

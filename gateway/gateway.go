@@ -142,6 +142,7 @@ func (g *Gateway) serve(self peers.Self, in *takeover.Inheritance) (err error) {
 		g.locks.Close()
 		return err
 	}
+	g.forwarder.WatchHealth(g.catalogue.SetFit)
 	g.registry.AttachForwarder(g.forwarder.Endpoint(), exposedNames(g.cfg.Expose))
 	startCatalogue(g, in.Catalogue)
 	g.succession = takeover.Start(g.incumbent(in.Parent))
@@ -160,6 +161,9 @@ func (g *Gateway) serve(self peers.Self, in *takeover.Inheritance) (err error) {
 	}
 	g.serveHTTP()
 	warnOfOpenFiles(&g.cfg, g.sockets, g.log)
+	for _, warning := range g.cfg.Warnings() {
+		g.log.Warn("the configuration needs attention", zap.String("problem", warning))
+	}
 	g.log.Info("gateway is ready",
 		zap.String("node", self.Node), zap.String("boot", self.Boot.Short()), zap.String("release", self.Release),
 		zap.Stringer("wire", g.cfg.Wire), zap.String("address", self.Address), zap.String("dir", g.cfg.Dir))

@@ -17,7 +17,7 @@ import (
 type ReloadRequest func(admin.Reload, error)
 
 // ReloadRequests is for whoever started the gateway, and so knows where its
-// settings come from. That answers each request by way of Reconfigure.
+// settings come from. That answers each request by way of ReconfigureAll.
 func (g *Gateway) ReloadRequests() <-chan ReloadRequest { return g.reloads }
 
 // Reload passes a request to ReloadRequests, and waits for the outcome.
@@ -47,6 +47,43 @@ func (g *Gateway) Reconfigure(cfg Config) (report admin.Reload, err error) {
 	if err := cfg.Validate(); err != nil {
 		return report, err
 	}
+	return g.reconfigure(cfg, func() {})
+}
+
+// ReconfigureAll is Reconfigure, and also applies Forward, Expose, Health,
+// HealthInterval, CutUnhealthy and ProxyProtocol. Open connections keep the route
+// that they have. It fails during a takeover, and one that comes meanwhile waits.
+func (g *Gateway) ReconfigureAll(cfg Config) (report admin.Reload, err error) {
+	if err := cfg.Validate(); err != nil {
+		return report, err
+	}
+	release, err := g.succession.Hold()
+	if err != nil {
+		return report, err
+	}
+	defer release()
+	names, err := g.registry.ReserveExposed(exposedNames(cfg.Expose))
+	if err != nil {
+		return report, err
+	}
+	defer names.Release()
+	change, err := g.forwarder.Plan(cfg.routes())
+	if err != nil {
+		return report, err
+	}
+	// A name goes before its --allow rule and comes after it, so it is never open to all.
+	if report, err = g.reconfigure(cfg, names.Withdraw); err != nil {
+		change.Abort()
+		return report, err
+	}
+	change.Commit()
+	names.Grant()
+	report.Warnings = append(report.Warnings, cfg.Warnings()...)
+	return report, nil
+}
+
+// reconfigure calls decided once nothing can fail, before the access rules change.
+func (g *Gateway) reconfigure(cfg Config, decided func()) (report admin.Reload, err error) {
 	policy, err := negotiate.ParsePolicy(cfg.PeerReleases)
 	if err != nil {
 		return report, err
@@ -59,6 +96,7 @@ func (g *Gateway) Reconfigure(cfg Config) (report admin.Reload, err error) {
 		}
 	}
 	warnings, err := g.mesh.Reconfigure(mesh.Settings{Seeds: cfg.Join, Policy: policy, Keys: keys, Commit: func() func(string) bool {
+		decided()
 		before := g.router.SetAccess(access)
 		return func(node string) bool { return access.Narrows(before, node) }
 	}})

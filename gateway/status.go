@@ -36,13 +36,7 @@ func (g *Gateway) ownStatus() admin.Status {
 	for _, seed := range g.cluster.Seeds() {
 		s.Seeds = append(s.Seeds, admin.Seed{Address: seed.Address, Problem: seed.Problem})
 	}
-	forwarder := g.forwarder.Status()
-	for _, f := range forwarder.Forwards {
-		s.Forwards = append(s.Forwards, admin.Forward{Address: f.Address, Target: f.Target, Connections: f.Open, Failures: f.Failures, LastError: f.LastError})
-	}
-	for _, x := range forwarder.Exposes {
-		s.Exposes = append(s.Exposes, admin.Expose{Service: x.Service, Backend: x.Backend, Connections: x.Open, Failures: x.Failures, LastError: x.LastError})
-	}
+	describeRoutes(&s, g.forwarder.Status())
 	g.mesh.Describe(&s)
 	return s
 }

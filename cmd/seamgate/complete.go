@@ -44,6 +44,9 @@ func addCompletions(root *cobra.Command) {
 				return offer(list)(cmd, args, typed)
 			}
 		}
+		if cmd.Name() == "cut" {
+			completeCut(cmd)
+		}
 		for name, complete := range flags {
 			_ = cmd.RegisterFlagCompletionFunc(name, complete) // fails if cmd lacks the flag, or shares it with another
 		}

@@ -24,9 +24,13 @@ func reloadCommand() *cobra.Command {
 		Short: "Have the gateway read its configuration and keys again",
 		Long: `Have the gateway read its configuration file and its key file again, as SIGHUP does.
 
-The keys, --join, --allow, --peer-releases and --log-level change at once. Any other
-change is named, and waits for a takeover. If either file has a mistake, the command
-fails and nothing changes. The gateway's flags and variables still win over the file.`,
+The keys, --join, --allow, --peer-releases, --log-level, --forward, --expose, --health,
+--health-interval, --cut-unhealthy and --proxy-protocol change at once. Open connections
+keep their route. Any other change is named, and waits for a takeover.
+
+If either file has a mistake, a new port is busy or a client holds a name that is to be
+exposed, the command fails and nothing changes. The gateway's flags and variables still
+win over the file.`,
 		Example: `  seamgate keygen >>cluster.key && seamgate reload
   seamgate reload --json | jq -e '.needs_takeover == []'`,
 		Args: noArguments,
@@ -102,7 +106,7 @@ func (r *reloader) reload(g *gateway.Gateway) (admin.Reload, error) {
 	var report admin.Reload
 	loaded, err := r.loader.Load(os.Environ())
 	if err == nil {
-		report, err = g.Reconfigure(loaded.Config)
+		report, err = g.ReconfigureAll(loaded.Config)
 	}
 	if err != nil {
 		r.log.Error("a reload failed, and nothing has changed", zap.Error(err))
@@ -115,7 +119,7 @@ func (r *reloader) reload(g *gateway.Gateway) (admin.Reload, error) {
 		r.log.Warn("some changes are not in force yet", zap.Strings("needs_takeover", report.NeedsTakeover), zap.Strings("needs_restart", report.NeedsRestart))
 	}
 	for _, warning := range report.Warnings {
-		r.log.Warn("the keys need attention", zap.String("problem", warning))
+		r.log.Warn("the configuration needs attention", zap.String("problem", warning))
 	}
 	return report, nil
 }

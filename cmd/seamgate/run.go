@@ -44,6 +44,11 @@ Each setting is also a key in the file given with --config, and a variable:
 		if err != nil {
 			return usageError{err}
 		}
+		if *check {
+			for _, warning := range s.Warnings() {
+				log.Warn(warning)
+			}
+		}
 		if *check && *takeover {
 			return preflight(cmd, s.Config)
 		}

@@ -34,6 +34,9 @@ func Handler(backend Backend) http.Handler {
 	if catalogue, ok := backend.(Catalogue); ok {
 		handleServices(mux, catalogue)
 	}
+	if cutter, ok := backend.(Cutter); ok {
+		handleConnections(mux, cutter)
+	}
 	return mux
 }
 

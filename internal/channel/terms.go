@@ -3,6 +3,7 @@ package channel
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -68,6 +69,9 @@ type Terms struct {
 	Choosing bool
 	// Inquiry marks a Resume that only asks whether Instance still has the channel.
 	Inquiry bool
+	// Client is the TCP client of a forward, and Dialled the address that it connected
+	// to. They are the opener's word.
+	Client, Dialled netip.AddrPort
 }
 
 const (
@@ -91,6 +95,8 @@ const (
 	tagInquiry
 	tagOneWay
 	tagChoosing
+	tagClient
+	tagDialled
 )
 
 // maxResumeWindow keeps a far endpoint from pinning state for ever.
@@ -121,6 +127,8 @@ func (t *Terms) Append(list []byte) []byte {
 	list = tagged.Flag(list, tagFromHandler, t.FromHandler)
 	list = tagged.Flag(list, tagInquiry, t.Inquiry)
 	list = tagged.Flag(list, tagOneWay, t.OneWay)
+	list = appendAddress(list, tagClient, t.Client)
+	list = appendAddress(list, tagDialled, t.Dialled)
 	return tagged.Flag(list, tagChoosing, t.Choosing)
 }
 
@@ -172,6 +180,10 @@ func ParseTerms(list []byte) (Terms, error) {
 			t.Inquiry = r.Flag()
 		case tagOneWay:
 			t.OneWay = r.Flag()
+		case tagClient:
+			t.Client = parseAddress(r.Bytes())
+		case tagDialled:
+			t.Dialled = parseAddress(r.Bytes())
 		case tagChoosing:
 			t.Choosing = r.Flag()
 		}

@@ -74,6 +74,17 @@ func (c *codec) millis(tag tagged.Tag, value *time.Duration) {
 	}
 }
 
+// time is written as milliseconds since 1970, and the zero time not at all.
+func (c *codec) time(tag tagged.Tag, value *time.Time) {
+	if c.writing() {
+		c.list = tagged.Uint(c.list, tag, uint64(max(value.UnixMilli(), 0)))
+	} else if c.at(tag) {
+		var since time.Duration
+		c.millis(tag, &since)
+		*value = time.UnixMilli(since.Milliseconds())
+	}
+}
+
 func (c *codec) string(tag tagged.Tag, value *string) {
 	if c.writing() {
 		c.list = tagged.String(c.list, tag, *value)

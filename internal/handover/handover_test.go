@@ -40,7 +40,7 @@ func samples() []Message {
 		&Listener{"unix", "/run/db", Describe(9)},
 		&Freeze{},
 		&Endpoint{
-			Sockets: 1, Routes: []Route{{true, "tcp", "127.0.0.1:6379", target, 5, 1, "refused"}},
+			Sockets: 1, Routes: []Route{{Exposed: true, Network: "tcp", Address: "127.0.0.1:6379", Target: target, Total: 5, Failures: 1, LastError: "refused"}},
 			Graves: []Grave{{ident.ID{4}, channel.Finished}},
 		},
 		&Sockets{[]Socket{{

@@ -45,6 +45,18 @@ type Route struct {
 	Target           ident.Target
 	Total, Failures  uint64
 	LastError        string
+
+	// Release 0.1.0 neither writes nor reads the fields from here on.
+
+	LastFailure time.Time
+	// Bound is a forward's address with the port that was picked.
+	Bound                    string
+	SentBytes, ReceivedBytes uint64
+	// Removed marks a route that only its connections remember.
+	Removed       bool
+	ProxyProtocol bool
+	// Unfit says why an exposed service is not fit, and is empty if it is.
+	Unfit string
 }
 
 func (r *Route) fields(c *codec) {
@@ -56,6 +68,13 @@ func (r *Route) fields(c *codec) {
 	c.uint(6, &r.Total)
 	c.uint(7, &r.Failures)
 	c.string(8, &r.LastError)
+	c.time(9, &r.LastFailure)
+	c.string(10, &r.Bound)
+	c.uint(11, &r.SentBytes)
+	c.uint(12, &r.ReceivedBytes)
+	c.bool(13, &r.Removed)
+	c.bool(14, &r.ProxyProtocol)
+	c.string(15, &r.Unfit)
 }
 
 // Grave is an accepted channel that has ended.
@@ -86,7 +105,10 @@ type Socket struct {
 	ReadEnded, WriteEnded bool
 	// TimeLeft is zero if there is no deadline.
 	TimeLeft time.Duration
-	Channel  channel.State
+	// ID and Age are zero from release 0.1.0.
+	ID      uint64
+	Age     time.Duration
+	Channel channel.State
 }
 
 func (s *Socket) fields(c *codec) {
@@ -96,6 +118,8 @@ func (s *Socket) fields(c *codec) {
 	c.bool(4, &s.ReadEnded)
 	c.bool(5, &s.WriteEnded)
 	c.millis(6, &s.TimeLeft)
+	c.uint(7, &s.ID)
+	c.millis(8, &s.Age)
 
 	state := &s.Channel
 	c.terms(16, &state.Terms)

@@ -127,7 +127,7 @@ func TestConnectionsWaitOutALackOfDescriptors(t *testing.T) {
 		p.near.endpoint.Lock()
 		defer p.near.endpoint.Unlock()
 		l := p.near.listeners[0]
-		return l.route.failures >= 3 && p.near.poller.watches[l.fd].interest == wantNothing
+		return l.route.counts.Failures >= 3 && p.near.poller.watches[l.fd].interest == wantNothing
 	})
 	restore()
 	say(t, client, p.accept(), "served after all")

@@ -30,16 +30,18 @@ func Prepare(cfg Config, instance ident.ID, listeners []handover.Listener) (*For
 		i := slices.IndexFunc(f.dropped, func(l handover.Listener) bool {
 			return l.Network == x.Network && l.Address == x.Address && l.Socket.Valid()
 		})
+		var l *listener
 		if i >= 0 {
-			err = f.addListener(x, f.dropped[i].Socket.FD())
+			l, err = f.newListener(x, f.dropped[i].Socket.FD())
 			f.dropped = slices.Delete(f.dropped, i, i+1)
-		} else if err = f.bind(x); err == nil {
-			f.listeners[len(f.listeners)-1].provisional = true
+		} else if l, err = f.bind(x); err == nil {
+			l.provisional = true
 		}
 		if err != nil {
 			f.Abandon()
 			return nil, err
 		}
+		f.startListenerLocked(l, f.forwardRoute(x, l.bound)) // no other goroutine has f yet
 	}
 	return f, nil
 }
@@ -90,16 +92,24 @@ func (f *Forwarder) restoreHead(head *handover.Endpoint) []*route {
 		j := slices.IndexFunc(unmatched, func(r *route) bool {
 			return r.exposed == old.Exposed && r.network == old.Network && r.address == old.Address && r.target == old.Target
 		})
-		switch {
-		case j >= 0:
+		if j >= 0 {
 			routes[i] = unmatched[j]
 			unmatched = slices.Delete(unmatched, j, j+1)
-		case old.Exposed:
-			routes[i] = f.exposeRoute(Expose{old.Target.Service, old.Network, old.Address})
-		default:
-			routes[i] = f.forwardRoute(Forward{old.Network, old.Address, old.Target})
+		} else {
+			routes[i] = &route{
+				exposed: old.Exposed, network: old.Network, address: old.Address, target: old.Target,
+				shown: cmp.Or(old.Bound, display(old.Network, old.Address)), proxyProtocol: old.ProxyProtocol,
+			}
+			routes[i].quota = f.quota(routes[i])
+			f.remove(routes[i])
 		}
-		routes[i].total, routes[i].failures, routes[i].lastError = old.Total, old.Failures, old.LastError
+		routes[i].counts = Counts{
+			Total: old.Total, Failures: old.Failures, LastError: old.LastError, LastFailure: old.LastFailure,
+			SentBytes: old.SentBytes, ReceivedBytes: old.ReceivedBytes,
+		}
+		if x := f.exposes[old.Target.Service]; x != nil && x.check.Text != "" && old.Exposed && !old.Removed {
+			x.unfit = old.Unfit
+		}
 	}
 	return routes
 }
@@ -148,7 +158,9 @@ func (f *Forwarder) restoreSocket(record *handover.Socket, r *route) error {
 		return err
 	}
 	s.register(conn)
-	r.total--
+	r.counts.Total--
+	s.id, s.since = cmp.Or(record.ID, s.id), s.since-record.Age
+	s.choose()
 	if s.fd = record.Socket.Take(); s.fd == noFD {
 		return nil
 	}
@@ -161,6 +173,7 @@ func (f *Forwarder) Commit() {
 	f.endpoint.Lock()
 	defer f.endpoint.Unlock()
 	f.thawLocked()
+	f.forgetIdleRoutes()
 	for s := f.sockets.Front(); s != nil; {
 		next := s.Next()
 		if s.state == carrying && s.readEnded && s.route.network == TCP {
@@ -191,7 +204,7 @@ func (f *Forwarder) commitListeners() {
 		if l.file == nil {
 			continue
 		}
-		if err := f.calls.chmod(l.route.address, socketMode(f.cfg.SocketMode)); err != nil {
+		if err := f.calls.chmod(l.address, socketMode(f.cfg.SocketMode)); err != nil {
 			f.cfg.Log.Warn("a listener keeps its old --socket-mode", zap.Error(err))
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/seamgate/seamgate/internal/hostport"
 	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/listing"
 )
 
 // The networks that a socket can be on.
@@ -36,7 +37,20 @@ type Config struct {
 	SocketMode os.FileMode
 	Exposes    []Expose
 	Forwards   []Forward
-	Log        *zap.Logger
+	Rules      Rules
+	// Listing says which nodes offer a service. It is called under the lock, and must
+	// not wait. If it is nil, none is known to.
+	Listing func(service string) listing.Listing
+	Log     *zap.Logger
+}
+
+// Rules says how exposed services are treated. One for another service has no effect.
+type Rules struct {
+	// Checks holds, by service, texts that have passed health.Validate.
+	Checks        map[string]string
+	CheckInterval time.Duration
+	// CutUnhealthy and ProxyProtocol name services.
+	CutUnhealthy, ProxyProtocol []string
 }
 
 func (c *Config) check() error {
@@ -75,4 +89,10 @@ func display(network, address string) string {
 		return "unix:" + address
 	}
 	return address
+}
+
+// port returns that of HOST:PORT, or zero.
+func port(address string) uint16 {
+	_, number, _ := hostport.Split(address)
+	return number
 }

@@ -113,6 +113,14 @@ func (s *socket) connected() {
 		s.tryNext(err)
 		return
 	}
+	if x := s.forwarder.exposes[s.route.target.Service]; x != nil && x.unfit != "" && s.conn.Terms().Choosing {
+		s.abort(s.forwarder.unfitText(x)) // it has turned unfit meanwhile, and the opener asks on
+		return
+	}
+	if err := s.writeProxyHeader(); err != nil {
+		s.tryNext(err)
+		return
+	}
 	s.state, s.backends, s.deadline = carrying, nil, 0
 	s.conn.Accept(0)
 }

@@ -6,7 +6,7 @@
 // flushes the link once. Bytes for a socket are written by the goroutine that
 // delivered them, at the end of its batch. So an idle connection has neither a
 // goroutine nor a buffer. Other goroutines resolve a backend's name, connect to
-// it, and write the log.
+// it, check its health, and write the log.
 //
 // The endpoint's lock guards everything here, and the relay takes it while it
 // holds its own. So nothing that can wait is done under it: no logging, name

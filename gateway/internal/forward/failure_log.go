@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-
-	"github.com/seamgate/seamgate/internal/loglimit"
 )
 
 const (
@@ -21,7 +19,6 @@ const (
 // goroutine of its own, since a write to the log can block.
 type failureLog struct {
 	log     *zap.Logger
-	limiter loglimit.Limiter[*route]
 	queue   chan []zap.Field
 	stop    context.CancelFunc
 	stopped chan struct{}
@@ -30,8 +27,7 @@ type failureLog struct {
 func startFailureLog(log *zap.Logger) *failureLog {
 	running, stop := context.WithCancel(context.Background())
 	l := &failureLog{
-		log: log, limiter: loglimit.Limiter[*route]{Burst: 1, Period: logInterval},
-		queue: make(chan []zap.Field, maxQueuedFailures), stop: stop, stopped: make(chan struct{}),
+		log: log, queue: make(chan []zap.Field, maxQueuedFailures), stop: stop, stopped: make(chan struct{}),
 	}
 	go l.run(running)
 	return l
@@ -39,13 +35,14 @@ func startFailureLog(log *zap.Logger) *failureLog {
 
 // add never blocks.
 func (l *failureLog) add(r *route, err error) {
-	if _, ok := l.limiter.Allow(r, time.Now()); !ok {
+	if time.Since(r.loggedAt) < logInterval {
 		return
 	}
+	r.loggedAt = time.Now()
 	select {
 	case l.queue <- []zap.Field{
 		zap.String("address", display(r.network, r.address)), zap.Stringer("service", r.target),
-		zap.Uint64("failures", r.failures), zap.Error(err),
+		zap.Uint64("failures", r.counts.Failures), zap.Error(err),
 	}:
 	default:
 	}

@@ -12,6 +12,11 @@ import (
 // fail ends a connection whose socket has failed, which resets the far one.
 func (s *socket) fail(cause error) {
 	s.sendLastInput()
+	s.abort(fmt.Sprintf("the socket on node %s failed: %v", s.forwarder.cfg.Node, cause))
+}
+
+// abort resets the socket, and the far one.
+func (s *socket) abort(text string) {
 	s.closeSocket()
 	if s.conn.Opener() && s.conn.Phase() == channel.Resuming {
 		// Only this end can make a path. If it left now, the far socket would stay
@@ -19,7 +24,7 @@ func (s *socket) fail(cause error) {
 		s.state = socketLost
 		return
 	}
-	s.conn.End(channel.Aborted, fmt.Sprintf("the socket on node %s failed: %v", s.forwarder.cfg.Node, cause))
+	s.conn.End(channel.Aborted, text)
 	s.release()
 }
 
@@ -30,6 +35,7 @@ func (s *socket) sendLastInput() {
 	scratch := s.forwarder.scratch
 	if room := s.conn.Room(); room > 0 && s.fd != noFD {
 		if n, _ := unix.Read(s.fd, scratch[:min(room, len(scratch))]); n > 0 {
+			s.route.counts.SentBytes += uint64(n)
 			s.conn.Write(nil, scratch[:n])
 		}
 	}
@@ -117,5 +123,6 @@ func (s *socket) release() {
 	s.state = released
 	s.conn.Release()
 	s.forwarder.sockets.Remove(s)
-	s.route.open--
+	s.route.counts.Open--
+	s.forwarder.forgetIfIdle(s.route)
 }

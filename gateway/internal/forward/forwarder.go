@@ -23,8 +23,8 @@ type Forwarder struct {
 	poller   *poller
 	calls    systemCalls
 	failures *failureLog
-	// lookups ends the resolving of host names; workers counts those goroutines,
-	// the ones that connect, and the poller's.
+	// lookups ends the resolving of host names and the health checks; workers counts
+	// those goroutines, the ones that connect, and the poller's.
 	lookups     context.Context
 	stopLookups context.CancelFunc
 	workers     sync.WaitGroup
@@ -32,8 +32,15 @@ type Forwarder struct {
 	memory    channel.Quota
 	quotas    map[string]*channel.Quota // by target, or by "=" and service
 	listeners []*listener
-	exposes   map[string]*route
-	sockets   list.List[*socket]
+	exposes   map[string]*exposure
+	// removed holds the routes that are no longer configured, while they have connections.
+	removed []*route
+	sockets list.List[*socket]
+
+	// telling keeps calls of tellFitness in the order of the changes. It comes before the
+	// endpoint's lock. tellFitness is nil until WatchHealth.
+	telling     sync.Mutex
+	tellFitness func(service string, fit bool)
 
 	// polled holds the sockets that wait for something that epoll cannot report.
 	// sweeper fires when they are next looked at.
@@ -65,10 +72,12 @@ func Start(cfg Config) (*Forwarder, error) {
 		return nil, err
 	}
 	for _, x := range cfg.Forwards {
-		if err := f.bind(x); err != nil {
+		l, err := f.bind(x)
+		if err != nil {
 			_ = f.Close() // the first error is the one to report
 			return nil, err
 		}
+		f.startListenerLocked(l, f.forwardRoute(x, l.bound))
 	}
 	f.workers.Go(f.run)
 	return f, nil
@@ -87,10 +96,9 @@ func newForwarder(cfg Config, instance ident.ID) (*Forwarder, error) {
 	}
 	f := &Forwarder{
 		cfg: cfg, poller: p, calls: realSystemCalls(), failures: startFailureLog(cfg.Log), scratch: make([]byte, maxReadBytes),
-		memory:  channel.Quota{LimitBytes: cfg.MemoryBytes},
-		quotas:  make(map[string]*channel.Quota),
-		exposes: make(map[string]*route),
-		polled:  make(map[*socket]struct{}),
+		memory: channel.Quota{LimitBytes: cfg.MemoryBytes},
+		quotas: make(map[string]*channel.Quota),
+		polled: make(map[*socket]struct{}),
 	}
 	f.lookups, f.stopLookups = context.WithCancel(context.Background())
 	f.endpoint = endpoint.New(endpoint.Config{
@@ -98,9 +106,7 @@ func newForwarder(cfg Config, instance ident.ID) (*Forwarder, error) {
 		Incoming: f.incoming, Clock: endpoint.NewClock(), NewID: ident.New,
 	})
 	f.thawed, f.setupsDone = sync.NewCond(f.endpoint), sync.NewCond(f.endpoint)
-	for _, x := range cfg.Exposes {
-		f.exposes[x.Service] = f.exposeRoute(x)
-	}
+	f.exposeLocked()
 	return f, nil
 }
 
@@ -109,15 +115,18 @@ func (f *Forwarder) Endpoint() *endpoint.Endpoint { return f.endpoint }
 
 func (f *Forwarder) incoming(terms channel.Terms) (endpoint.Acceptor, *channel.Quota, error) {
 	service := terms.Target.Service
-	r := f.exposes[service]
+	x := f.exposes[service]
 	switch {
 	case f.closed:
 		return nil, nil, fmt.Errorf("node %s is stopping", f.cfg.Node)
-	case r == nil:
+	case x == nil:
 		return nil, nil, fmt.Errorf("node %s does not expose %s", f.cfg.Node, service)
 	case terms.Kind != channel.Stream:
 		return nil, nil, fmt.Errorf("%s on node %s is a plain socket and takes no calls: use Dial or --forward", service, f.cfg.Node)
+	case terms.Choosing && x.unfit != "":
+		return nil, nil, endpoint.NotNow(f.unfitText(x))
 	}
+	r := x.route
 	if err := f.admit(r, terms.FromHandler && terms.Caller == f.cfg.Node); err != nil {
 		f.report(r, err)
 		return nil, nil, err

@@ -15,7 +15,7 @@ const snapshotBatchBytes = 1 << 20
 func (f *Forwarder) Listeners() []handover.Listener {
 	listeners := make([]handover.Listener, len(f.listeners))
 	for i, l := range f.listeners {
-		listeners[i] = handover.Listener{Network: l.route.network, Address: l.route.address, Socket: handover.Describe(l.fd)}
+		listeners[i] = handover.Listener{Network: l.network, Address: l.address, Socket: handover.Describe(l.fd)}
 	}
 	return listeners
 }
@@ -83,20 +83,16 @@ func (f *Forwarder) Snapshot(send func(handover.Message) error) (int, error) {
 
 func (f *Forwarder) snapshotHead() (*handover.Endpoint, map[*route]int) {
 	head, indexes := &handover.Endpoint{Sockets: f.sockets.Len()}, make(map[*route]int)
-	add := func(r *route) {
-		if _, listed := indexes[r]; !listed {
-			indexes[r] = len(head.Routes)
-			head.Routes = append(head.Routes, handover.Route{
-				Exposed: r.exposed, Network: r.network, Address: r.address, Target: r.target,
-				Total: r.total, Failures: r.failures, LastError: r.lastError,
-			})
+	for i, r := range f.routes() {
+		record := handover.Route{
+			Exposed: r.exposed, Network: r.network, Address: r.address, Target: r.target, Bound: r.shown,
+			Total: r.counts.Total, Failures: r.counts.Failures, LastError: r.counts.LastError, LastFailure: r.counts.LastFailure,
+			SentBytes: r.counts.SentBytes, ReceivedBytes: r.counts.ReceivedBytes, Removed: r.removed, ProxyProtocol: r.proxyProtocol,
 		}
-	}
-	for _, r := range f.routes() {
-		add(r)
-	}
-	for s := f.sockets.Front(); s != nil; s = s.Next() {
-		add(s.route)
+		if r.exposed && !r.removed {
+			record.Unfit = f.exposes[r.target.Service].unfit
+		}
+		head.Routes, indexes[r] = append(head.Routes, record), i
 	}
 	f.endpoint.Graves(func(id ident.ID, code channel.EndCode) {
 		head.Graves = append(head.Graves, handover.Grave{Channel: id, Code: code})
@@ -108,7 +104,7 @@ func (s *socket) snapshot(route int) handover.Socket {
 	now := s.forwarder.endpoint.Now()
 	record := handover.Socket{
 		Route: route, Socket: handover.Describe(s.fd), Dialling: s.state == resolving || s.state == dialling,
-		ReadEnded: s.readEnded, WriteEnded: s.writeEnded,
+		ReadEnded: s.readEnded, WriteEnded: s.writeEnded, ID: s.id, Age: now - s.since,
 	}
 	if s.deadline != 0 {
 		record.TimeLeft = max(s.deadline-now, sweepInterval)

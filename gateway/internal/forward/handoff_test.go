@@ -211,7 +211,7 @@ func TestASuccessorNamesItselfAsTheOpenerOfChannelsThatDoNot(t *testing.T) {
 	var record handover.Socket
 	some(p.near, func(s *socket) bool { record = s.snapshot(0); return true })()
 	record.Socket, record.Channel.Terms.Opener = handover.Describe(noFD), ident.ID{}
-	must(t, next.restoreBatch(&handover.Sockets{Sockets: []handover.Socket{record}}, []*route{next.forwardRoute(p.near.cfg.Forwards[0])}))
+	must(t, next.restoreBatch(&handover.Sockets{Sockets: []handover.Socket{record}}, []*route{next.forwardRoute(p.near.cfg.Forwards[0], "")}))
 	if !some(next, func(s *socket) bool { return s.conn.Terms().Opener == p.near.endpoint.Instance() })() {
 		t.Error("the restored channel has no opener")
 	}

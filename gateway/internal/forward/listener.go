@@ -3,11 +3,13 @@ package forward
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/seamgate/seamgate/internal/channel"
+	"github.com/seamgate/seamgate/internal/listing"
 )
 
 // batchAccepts bounds the accepts of one event, so that a storm of connections
@@ -17,43 +19,81 @@ const batchAccepts = 32
 // listener is the listening socket of one --forward.
 type listener struct {
 	forwarder *Forwarder
-	route     *route
-	fd        int
-	bound     string
+	// route is nil while it takes no connections. A reload may give it another.
+	route            *route
+	network, address string
+	fd               int
+	bound            string
 	// file is the Unix socket's file, to be removed unless another has taken its place.
 	file os.FileInfo
 	// provisional is set if it was newly bound for a takeover that may yet fail.
 	provisional bool
+	// accepting is set while the poller's goroutine uses fd without the lock.
+	accepting bool
 }
 
-func (f *Forwarder) bind(x Forward) error {
+// bind returns a listener that has yet to be started. The caller does not hold the lock.
+func (f *Forwarder) bind(x Forward) (l *listener, err error) {
 	fd, err := listen(x.Network, x.Address, f.cfg.SocketMode)
 	if err == nil {
-		err = f.addListener(x, fd)
+		l, err = f.newListener(x, fd)
 	}
 	if err != nil {
-		return fmt.Errorf("forward %s to %s: %w", display(x.Network, x.Address), x.Target, err)
+		return nil, fmt.Errorf("forward %s to %s: %w", display(x.Network, x.Address), x.Target, err)
 	}
-	return nil
+	return l, nil
 }
 
-// addListener owns fd, also when it fails.
-func (f *Forwarder) addListener(x Forward, fd int) error {
-	l := &listener{forwarder: f, route: f.forwardRoute(x), fd: fd, bound: display(x.Network, x.Address)}
+// newListener owns fd, also when it fails.
+func (f *Forwarder) newListener(x Forward, fd int) (*listener, error) {
+	l := &listener{forwarder: f, network: x.Network, address: x.Address, fd: fd, bound: display(x.Network, x.Address)}
 	if x.Network == Unix {
 		l.file, _ = os.Lstat(x.Address) // without it, nothing is removed
 	} else if address, ok := localAddress(fd); ok {
 		l.bound = address.String()
 	}
+	f.endpoint.Lock()
+	defer f.endpoint.Unlock()
+	if err := f.poller.add(fd, l, wantNothing); err != nil {
+		f.poller.discard(fd)
+		return nil, err
+	}
+	return l, nil
+}
+
+func (f *Forwarder) startListenerLocked(l *listener, r *route) {
+	l.route = r
 	f.listeners = append(f.listeners, l)
-	return f.poller.add(fd, l, wantRead)
+	f.poller.want(l.fd, wantRead)
+}
+
+// close is for a listener with no route. The caller does not hold the lock.
+func (l *listener) close() {
+	f := l.forwarder
+	l.removeFile()
+	f.endpoint.Lock()
+	defer f.endpoint.Unlock()
+	for l.accepting {
+		f.setupsDone.Wait()
+	}
+	f.poller.discard(l.fd)
 }
 
 // ready leaves the accepts until the poller's goroutine has released the lock.
 func (l *listener) ready(uint32) {
 	f := l.forwarder
+	if l.route == nil {
+		return
+	}
 	f.beginSetupLocked()
+	l.accepting = true
 	f.acceptable = append(f.acceptable, l)
+}
+
+// arrival is a socket that has been accepted. On a Unix socket it has no addresses.
+type arrival struct {
+	fd              int
+	client, dialled netip.AddrPort
 }
 
 func (l *listener) acceptBatch() {
@@ -62,9 +102,18 @@ func (l *listener) acceptBatch() {
 	f.endpoint.Lock()
 	defer f.endpoint.Unlock()
 	defer f.endSetupLocked()
-	for _, fd := range accepted {
-		if err := l.carry(fd); err != nil {
-			f.poller.discard(fd)
+	l.accepting = false
+	if l.route == nil {
+		// A reload has removed it. These fare as those that were still in the backlog.
+		for _, a := range accepted {
+			f.poller.discard(a.fd)
+		}
+		f.setupsDone.Broadcast()
+		return
+	}
+	for _, a := range accepted {
+		if err := l.carry(a); err != nil {
+			f.poller.discard(a.fd)
 			f.report(l.route, err)
 		}
 	}
@@ -77,11 +126,16 @@ func (l *listener) acceptBatch() {
 }
 
 // acceptWaiting returns the sockets that it accepted, also with an error.
-func (l *listener) acceptWaiting() (accepted []int, err error) {
+func (l *listener) acceptWaiting() (accepted []arrival, err error) {
 	for range batchAccepts {
 		switch fd, err := l.forwarder.calls.accept(l.fd); {
 		case err == nil:
-			accepted = append(accepted, fd)
+			a := arrival{fd: fd}
+			if l.network == TCP {
+				a.client = peerAddress(fd)
+				a.dialled, _ = localAddress(fd)
+			}
+			accepted = append(accepted, a)
 		case errors.Is(err, unix.EAGAIN):
 			return accepted, nil
 		case errors.Is(err, unix.ECONNABORTED), errors.Is(err, unix.EINTR):
@@ -93,20 +147,38 @@ func (l *listener) acceptWaiting() (accepted []int, err error) {
 }
 
 // carry opens a channel for a socket, which has its options from the listener.
-func (l *listener) carry(fd int) error {
+func (l *listener) carry(a arrival) error {
 	f, r := l.forwarder, l.route
 	if err := f.admit(r, false); err != nil {
 		return err
 	}
-	s := &socket{forwarder: f, route: r, fd: fd, state: carrying}
-	if err := f.poller.add(fd, s, wantRead); err != nil {
+	s := &socket{forwarder: f, route: r, fd: a.fd, state: carrying}
+	if err := f.poller.add(a.fd, s, wantRead); err != nil {
 		return err
 	}
-	conn, err := f.endpoint.Open(channel.Terms{Target: r.target, Kind: channel.Stream}, r.quota, s)
+	conn, err := f.endpoint.Open(channel.Terms{Target: r.target, Kind: channel.Stream, Client: a.client, Dialled: a.dialled}, r.quota, s)
 	if err == nil {
 		s.register(conn)
+		s.choose()
 	}
 	return err
+}
+
+// choose has the channel ask each node, if its target has several and none has accepted.
+func (s *socket) choose() {
+	f, r := s.forwarder, s.route
+	if !r.target.Several() || s.conn.Phase() != channel.Connecting {
+		return
+	}
+	r.turn++
+	turn := r.turn
+	s.conn.Choose(func() ([]string, error) {
+		var offers listing.Listing
+		if f.cfg.Listing != nil {
+			offers = f.cfg.Listing(r.target.Service)
+		}
+		return offers.Order(r.target, turn), nil
+	})
 }
 
 func (l *listener) hasFile(path string) bool {
@@ -119,7 +191,7 @@ func (l *listener) hasFile(path string) bool {
 
 // removeFile must not be called under the lock.
 func (l *listener) removeFile() {
-	if l.hasFile(l.route.address) {
-		_ = l.forwarder.calls.remove(l.route.address) // the next start replaces a stale one
+	if l.hasFile(l.address) {
+		_ = l.forwarder.calls.remove(l.address) // the next start replaces a stale one
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/seamgate/seamgate/gateway/internal/health"
+	"github.com/seamgate/seamgate/internal/channel"
 )
 
 // probeTime bounds Probe.
@@ -18,8 +19,8 @@ func (f *Forwarder) Probe(ctx context.Context) map[string]error {
 	defer cancel()
 	f.endpoint.Lock()
 	backends := make(map[string]health.Backend, len(f.exposes))
-	for service, r := range f.exposes {
-		backends[service] = r.backend()
+	for service, x := range f.exposes {
+		backends[service] = x.route.backend()
 	}
 	f.endpoint.Unlock()
 
@@ -41,5 +42,9 @@ func (f *Forwarder) Probe(ctx context.Context) map[string]error {
 }
 
 func (r *route) backend() health.Backend {
-	return health.Backend{Network: r.network, Address: r.address}
+	b := health.Backend{Network: r.network, Address: r.address}
+	if r.proxyProtocol {
+		b.Header = string(proxyHeader(channel.Terms{}))
+	}
+	return b
 }

@@ -2,6 +2,9 @@ package forward
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
 
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/ident"
@@ -15,10 +18,17 @@ type route struct {
 	target           ident.Target // an exposed service has no Node
 	quota            *channel.Quota
 
-	open      int
-	total     uint64
-	failures  uint64
-	lastError string
+	// shown is the address for status: a listener's has the port that was picked.
+	shown string
+	// proxyProtocol has each connection to the backend begin with a header.
+	proxyProtocol bool
+	// removed marks a route that is no longer configured.
+	removed bool
+	// turn counts on from a random start, so that nodes do not all try the same one first.
+	turn uint64
+
+	counts   Counts
+	loggedAt time.Time
 
 	// attempts holds at most one for each socket; connecting is set while a
 	// goroutine works through them.
@@ -26,41 +36,95 @@ type route struct {
 	connecting bool
 }
 
-func (f *Forwarder) forwardRoute(x Forward) *route {
-	return &route{network: x.Network, address: x.Address, target: x.Target, quota: f.quota(x.Target.String())}
+func (f *Forwarder) forwardRoute(x Forward, bound string) *route {
+	return f.addRoute(&route{network: x.Network, address: x.Address, target: x.Target, shown: bound, turn: uint64(rand.Uint32())})
 }
 
 func (f *Forwarder) exposeRoute(x Expose) *route {
-	return &route{
-		exposed: true, network: x.Network, address: x.Address,
-		target: ident.Target{Service: x.Service}, quota: f.quota("=" + x.Service),
-	}
+	return f.addRoute(&route{
+		exposed: true, network: x.Network, address: x.Address, target: ident.Target{Service: x.Service}, shown: display(x.Network, x.Address),
+	})
 }
 
-// routes returns the configured routes, without those kept from before a takeover.
+// addRoute returns r with its quota, or the removed route that it brings back.
+func (f *Forwarder) addRoute(r *route) *route {
+	if i := slices.IndexFunc(f.removed, func(old *route) bool { return old.sharesSeries(r) && old.shown == r.shown && old.address == r.address }); i >= 0 {
+		r = f.removed[i]
+		r.removed, f.removed = false, slices.Delete(f.removed, i, i+1)
+		return r
+	}
+	r.quota = f.quota(r)
+	return r
+}
+
+// sharesSeries reports whether the metrics count two routes as one.
+func (r *route) sharesSeries(other *route) bool {
+	return r.exposed == other.exposed && r.target == other.target && (r.exposed || r.shown == other.shown)
+}
+
+// routes returns the configured routes, and then the removed ones.
 func (f *Forwarder) routes() []*route {
 	var routes []*route
 	for _, l := range f.listeners {
 		routes = append(routes, l.route)
 	}
 	for _, x := range f.cfg.Exposes {
-		routes = append(routes, f.exposes[x.Service])
+		routes = append(routes, f.exposes[x.Service].route)
 	}
-	return routes
+	return append(routes, f.removed...)
 }
 
-// quota leaves a quarter of the memory to the other services, if there are
-// any, so that a flood of connections to one cannot shut them out.
-func (f *Forwarder) quota(key string) *channel.Quota {
-	q := f.quotas[key]
+// remove keeps a route that is no longer configured, until forgetIfIdle.
+func (f *Forwarder) remove(r *route) {
+	r.removed = true
+	f.removed = append(f.removed, r)
+}
+
+// forgetIfIdle drops a removed route with no connection. If its series in the metrics
+// goes on, the route that has it takes the totals, so that none falls.
+func (f *Forwarder) forgetIfIdle(r *route) {
+	if !r.removed || r.counts.Open > 0 {
+		return
+	}
+	f.removed = slices.DeleteFunc(f.removed, func(other *route) bool { return other == r })
+	routes := f.routes()
+	if i := slices.IndexFunc(routes, r.sharesSeries); i >= 0 {
+		routes[i].counts.Add(r.counts)
+	}
+	if !slices.ContainsFunc(routes, func(other *route) bool { return other.quota == r.quota }) {
+		delete(f.quotas, r.quotaKey())
+	}
+}
+
+func (f *Forwarder) forgetIdleRoutes() {
+	for _, r := range slices.Clone(f.removed) {
+		f.forgetIfIdle(r)
+	}
+}
+
+func (r *route) quotaKey() string {
+	if r.exposed {
+		return "=" + r.target.Service
+	}
+	return r.target.String()
+}
+
+func (f *Forwarder) quota(r *route) *channel.Quota {
+	q := f.quotas[r.quotaKey()]
 	if q == nil {
-		q = &channel.Quota{LimitBytes: f.cfg.MemoryBytes, Parent: &f.memory}
-		if len(f.cfg.Forwards)+len(f.cfg.Exposes) > 1 {
-			q.LimitBytes -= q.LimitBytes / 4
-		}
-		f.quotas[key] = q
+		q = &channel.Quota{LimitBytes: f.routeLimitBytes(), Parent: &f.memory}
+		f.quotas[r.quotaKey()] = q
 	}
 	return q
+}
+
+// routeLimitBytes leaves a quarter of the memory to the other services, if there
+// are any, so that a flood of connections to one cannot shut them out.
+func (f *Forwarder) routeLimitBytes() int {
+	if len(f.cfg.Forwards)+len(f.cfg.Exposes) > 1 {
+		return f.cfg.MemoryBytes - f.cfg.MemoryBytes/4
+	}
+	return f.cfg.MemoryBytes
 }
 
 // admit returns an error if r can take no further connection. A drain lets
@@ -73,7 +137,7 @@ func (f *Forwarder) admit(r *route, fromHandler bool) error {
 		if q.UsedBytes()+2*channel.FloorBytes <= q.LimitBytes {
 			continue
 		}
-		whose, open := "the sockets of "+r.target.String(), r.open
+		whose, open := "the sockets of "+r.target.String(), r.counts.Open
 		if q == &f.memory {
 			whose, open = "all forwarded sockets", f.sockets.Len()
 		}
@@ -85,7 +149,7 @@ func (f *Forwarder) admit(r *route, fromHandler bool) error {
 
 // report records a failure that an operator can do something about.
 func (f *Forwarder) report(r *route, err error) {
-	r.failures++
-	r.lastError = err.Error()
+	r.counts.Failures++
+	r.counts.LastError, r.counts.LastFailure = err.Error(), time.Now()
 	f.failures.add(r, err)
 }

@@ -2,6 +2,7 @@ package forward
 
 import (
 	"errors"
+	"math/rand/v2"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -38,6 +39,9 @@ type socket struct {
 	conn      *endpoint.Conn
 	fd        int
 	state     state
+	// id names the connection to an operator. The channel's changes with each node that is asked.
+	id    uint64
+	since time.Duration
 
 	readEnded  bool // the application's stream has been read to its end
 	writeEnded bool // the end of the far stream has been passed on
@@ -61,10 +65,10 @@ type socket struct {
 }
 
 func (s *socket) register(conn *endpoint.Conn) {
-	s.conn = conn
+	s.conn, s.id, s.since = conn, rand.Uint64(), s.forwarder.endpoint.Now()
 	s.forwarder.sockets.PushBack(s)
-	s.route.open++
-	s.route.total++
+	s.route.counts.Open++
+	s.route.counts.Total++
 }
 
 func (s *socket) ready(events uint32) {
@@ -103,6 +107,7 @@ func (s *socket) read() {
 	switch {
 	case n > 0:
 		f.batchBytes += n
+		s.route.counts.SentBytes += uint64(n)
 		s.conn.Write(nil, f.scratch[:n])
 		if s.filledRoom = n == room; s.filledRoom {
 			s.conn.Want()
@@ -126,14 +131,13 @@ func (s *socket) Take(p []byte) int {
 
 func (s *socket) wrote(n, offered int, err error) int {
 	if (s.route.network == Unix || s.readerGone) && errors.Is(err, unix.EPIPE) {
-		s.readerGone = true
-		return offered
-	}
-	if err != nil && !wouldBlock(err) {
+		s.readerGone, n = true, offered
+	} else if err != nil && !wouldBlock(err) {
 		s.writeErr = err
 	}
-	s.blocked = n < offered
-	return max(n, 0)
+	s.blocked, n = n < offered, max(n, 0)
+	s.route.counts.ReceivedBytes += uint64(n)
+	return n
 }
 
 // write passes on what has arrived, and then the end of the stream.

@@ -191,10 +191,10 @@ func TestAConnectThatOutlivesItsChannelIsReset(t *testing.T) {
 	call.wantLockFree(p.far)
 	server := p.accept()
 	p.dial()
-	awaitLocked(t, p.far, "a second attempt is queued", func() bool { return p.far.exposes["db"].attempts.Len() == 1 })
+	awaitLocked(t, p.far, "a second attempt is queued", func() bool { return p.far.exposes["db"].route.attempts.Len() == 1 })
 	must(t, p.near.Close())
 	awaitLocked(t, p.far, "both channels have ended, and the queue is empty", func() bool {
-		return p.far.sockets.Len()+p.far.exposes["db"].attempts.Len() == 0
+		return p.far.sockets.Len()+p.far.exposes["db"].route.attempts.Len() == 0
 	})
 	call.release()
 	wantReset(t, server)

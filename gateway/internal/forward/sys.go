@@ -117,11 +117,23 @@ func pendingError(fd int) error {
 
 func localAddress(fd int) (netip.AddrPort, bool) {
 	name, _ := unix.Getsockname(fd) // nil on failure
+	return ipAddress(name)
+}
+
+// peerAddress returns the zero address for a socket that has been reset.
+func peerAddress(fd int) netip.AddrPort {
+	name, _ := unix.Getpeername(fd) // nil on failure
+	address, _ := ipAddress(name)
+	return address
+}
+
+// ipAddress gives IPv4 in its own form, also from a listener that takes both kinds.
+func ipAddress(name unix.Sockaddr) (netip.AddrPort, bool) {
 	switch a := name.(type) {
 	case *unix.SockaddrInet4:
 		return netip.AddrPortFrom(netip.AddrFrom4(a.Addr), uint16(a.Port)), true
 	case *unix.SockaddrInet6:
-		return netip.AddrPortFrom(netip.AddrFrom16(a.Addr), uint16(a.Port)), true
+		return netip.AddrPortFrom(netip.AddrFrom16(a.Addr).Unmap(), uint16(a.Port)), true
 	}
 	return netip.AddrPort{}, false
 }

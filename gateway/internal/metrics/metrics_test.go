@@ -35,7 +35,7 @@ func fullPage() string {
 		Relay: relay.Stats{Paths: 9, Parked: 5, Resuming: 4},
 		Forwarder: forward.Status{
 			Forwards: []forward.ForwardStatus{{Address: "unix:/\xff", Target: "redis@b", Counts: forward.Counts{Open: 1, Total: 7, Failures: 2}}},
-			Exposes:  []forward.ExposeStatus{{Service: "redis"}},
+			Exposes:  []forward.ExposeStatus{{Service: "redis", Checked: true}, {Service: "redis", Removed: true}},
 		},
 		Peers:             []Peer{{Node: "b", Linked: true, RoundTrip: 250 * time.Millisecond}, {Node: "c"}},
 		Memory:            []Pool{{Name: "links", UsedBytes: 1, LimitBytes: 2}},

@@ -65,6 +65,14 @@ func readChannelRefusals(s *Sample, emit emitter) {
 	emit(float64(s.RouteRefusals), "route")
 }
 
+func readFitness(s *Sample, emit emitter) {
+	for _, x := range s.Forwarder.Exposes {
+		if x.Checked {
+			emit(float64(bit(x.Unfit == "")), x.Service)
+		}
+	}
+}
+
 func readRCErrors(s *Sample, emit emitter) {
 	if s.RC != nil {
 		emit(float64(s.RC.RNRErrors), "rnr")

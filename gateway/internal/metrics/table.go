@@ -70,9 +70,14 @@ func table() []metric {
 		{"forward_connections", "address target", "Open connections of a forward.", perForward(open)},
 		{"forward_connections_total", "address target", "Connections of a forward.", perForward(total)},
 		{"forward_failures_total", "address target", "Connections of a forward that failed.", perForward(failures)},
+		{"forward_sent_bytes_total", "address target", "Bytes from a forward's clients.", perForward(sent)},
+		{"forward_received_bytes_total", "address target", "Bytes to a forward's clients.", perForward(received)},
 		{"expose_connections", "service", "Open connections to an exposed server.", perExpose(open)},
 		{"expose_connections_total", "service", "Connections to an exposed server.", perExpose(total)},
 		{"expose_failures_total", "service", "Connections to an exposed server that failed.", perExpose(failures)},
+		{"expose_sent_bytes_total", "service", "Bytes from an exposed server.", perExpose(sent)},
+		{"expose_received_bytes_total", "service", "Bytes to an exposed server.", perExpose(received)},
+		{"expose_fit", "service", "1 if an exposed server that has a health check is fit.", readFitness},
 
 		{"memory_limit_bytes", "", "The value of --memory.", one(func(s *Sample) int64 { return s.MemoryLimitBytes })},
 		{"memory_pool_used_bytes", "pool", "What is taken of a part of --memory.", perPool(func(p Pool) int64 { return p.UsedBytes })},
@@ -110,18 +115,28 @@ func perPool(value func(Pool) int64) reader {
 	}
 }
 
+// perForward and perExpose add up the routes that have the same labels, such as a
+// removed one and its replacement.
 func perForward(value func(forward.Counts) float64) reader {
 	return func(s *Sample, emit emitter) {
+		sums := make(map[[2]string]float64)
 		for _, f := range s.Forwarder.Forwards {
-			emit(value(f.Counts), f.Address, f.Target)
+			sums[[2]string{f.Address, f.Target}] += value(f.Counts)
+		}
+		for labels, sum := range sums {
+			emit(sum, labels[0], labels[1])
 		}
 	}
 }
 
 func perExpose(value func(forward.Counts) float64) reader {
 	return func(s *Sample, emit emitter) {
+		sums := make(map[string]float64)
 		for _, x := range s.Forwarder.Exposes {
-			emit(value(x.Counts), x.Service)
+			sums[x.Service] += value(x.Counts)
+		}
+		for service, sum := range sums {
+			emit(sum, service)
 		}
 	}
 }
@@ -129,6 +144,8 @@ func perExpose(value func(forward.Counts) float64) reader {
 func open(c forward.Counts) float64     { return float64(c.Open) }
 func total(c forward.Counts) float64    { return float64(c.Total) }
 func failures(c forward.Counts) float64 { return float64(c.Failures) }
+func sent(c forward.Counts) float64     { return float64(c.SentBytes) }
+func received(c forward.Counts) float64 { return float64(c.ReceivedBytes) }
 
 func ofRC[N number](value func(*admin.RC) N) reader {
 	return func(s *Sample, emit emitter) {

@@ -51,7 +51,7 @@ func (r *Registry) AttachForwarder(e *endpoint.Endpoint, names []string) {
 	pipe.Endpoint = e.Attach(pipe.ToRelay())
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.endpoints[f.Instance()], r.hasForwarder = f, true
+	r.endpoints[f.Instance()], r.own = f, f
 	for _, name := range names {
 		// The operator's settings come before any claim in the lock file.
 		r.holders[name] = holder{Endpoint: f}

@@ -60,7 +60,7 @@ func (r *Registry) judgeAbsentLocked(instance ident.ID, proof channel.Proof) pre
 	switch {
 	case !proof.Forwarder:
 		return r.judge(instance, proof)
-	case !r.hasForwarder:
+	case r.own == nil:
 		return presence.Alive // it may be the one that is about to attach
 	case r.host.isAt(proof.Boot), !proof.File.IsZero() && proof.File == r.startFile:
 		return presence.Gone

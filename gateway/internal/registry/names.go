@@ -78,6 +78,8 @@ func (r *Registry) refuseLocked(c *Client, offer control.Service) control.Servic
 	name := offer.Name
 	switch h, held := r.holders[name]; {
 	case h.Endpoint == c:
+	case slices.Contains(r.reserved, name):
+		return r.refusal(name, control.Taken, r.own.Conflict())
 	case held && (h.epoch == 0 || offer.Epoch == 0 || h.file != offer.File):
 		return r.refusal(name, control.Taken, h.Conflict())
 	case held && offer.Epoch <= h.epoch:

@@ -32,11 +32,13 @@ type Registry struct {
 	host      Host
 	changed   func()
 
-	mu           sync.Mutex
-	endpoints    map[ident.ID]Endpoint
-	clients      map[ident.ID]*Client // those of the endpoints that are clients
-	holders      map[string]holder
-	hasForwarder bool
+	mu        sync.Mutex
+	endpoints map[ident.ID]Endpoint
+	clients   map[ident.ID]*Client // those of the endpoints that are clients
+	holders   map[string]holder
+	// own is the forwarder, and reserved the names that a reload is about to give it.
+	own      Endpoint
+	reserved []string
 	// departed holds when each name was given up, for graceTime.
 	departed map[string]time.Duration
 	// awaited holds the names that have no holder, while a request for them would wait.

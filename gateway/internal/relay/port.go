@@ -33,7 +33,11 @@ type Port struct {
 // Add joins a link to the relay. node names the gateway at its far end, and is
 // empty for an endpoint.
 func (r *Relay) Add(out link.Port, node string) *Port {
-	return &Port{relay: r, out: out, node: node, hops: make(map[uint64]*hop)}
+	p := &Port{relay: r, out: out, node: node, hops: make(map[uint64]*hop)}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.ports[p] = struct{}{}
+	return p
 }
 
 // Node returns the node that was given to Add.
@@ -60,6 +64,7 @@ func (p *Port) close(text string, gone bool) {
 	detach, end := channel.DetachFrame(0, channel.Broken, text), channel.GoneFrame(0, text)
 	r.mu.Lock()
 	p.closed = true
+	delete(r.ports, p)
 	// In order, so that the oldest channels resume first and a simulation is repeatable.
 	for _, path := range slices.Sorted(maps.Keys(p.hops)) {
 		if h := p.hops[path]; h != nil {

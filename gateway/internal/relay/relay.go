@@ -20,6 +20,7 @@ type Relay struct {
 	slowdowns, offeredBytes atomic.Uint64
 
 	mu     sync.Mutex
+	ports  map[*Port]struct{}
 	parked list.List[*request]
 	stats  Stats
 }
@@ -55,7 +56,7 @@ type hop struct {
 
 // New returns a relay that holds at most maxPaths paths.
 func New(router Router, now func() time.Duration, maxPaths int) *Relay {
-	return &Relay{router: router, now: now, maxPaths: maxPaths}
+	return &Relay{router: router, now: now, maxPaths: maxPaths, ports: make(map[*Port]struct{})}
 }
 
 // Stats returns the relay's counters.
@@ -79,6 +80,22 @@ func (r *Relay) Retry() {
 	}
 	r.mu.Unlock()
 	b.flush()
+}
+
+// AbortAll ends every channel that has a path here, at both ends, and returns how many.
+func (r *Relay) AbortAll(text string) (count int) {
+	var b batch
+	r.mu.Lock()
+	for p := range r.ports {
+		for path, h := range p.hops {
+			r.end(h, channel.EndFrame(0, channel.Aborted, text), &b)
+			b.send(p, channel.EndFrame(path, channel.Aborted, text))
+			count++
+		}
+	}
+	r.mu.Unlock()
+	b.flush()
+	return count
 }
 
 // remove forgets a path, given either side.

@@ -1,7 +1,9 @@
 package takeover
 
 import (
+	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -51,6 +53,8 @@ type Succession struct {
 	// final is the last state. It may be read once stopped is closed.
 	final   state
 	stopped chan struct{}
+	// held is locked by Hold. What begins after that waits for it in awaitRelease.
+	held sync.Mutex
 }
 
 // Start starts the goroutine that owns the succession. It runs until End.
@@ -99,7 +103,30 @@ func (s *Succession) do(request func(*state)) (ran bool) {
 func (s *Succession) End() (takenOver bool) {
 	s.do((*state).end)
 	<-s.stopped
+	s.awaitRelease()
 	return s.final.successor != nil
+}
+
+// Hold keeps takeovers and End waiting until release, so that the caller can change
+// what would be handed over. It fails if either has begun.
+func (s *Succession) Hold() (release func(), err error) {
+	s.held.Lock()
+	if err := s.try(func(st *state) error {
+		if st.attempt != nil && st.successor == nil && !st.ended {
+			return fmt.Errorf("a takeover is in progress, by process %d: wait for its outcome", st.attempt.pid)
+		}
+		return st.obstacle()
+	}); err != nil {
+		s.held.Unlock()
+		return nil, err
+	}
+	return s.held.Unlock, nil
+}
+
+// awaitRelease is for a caller whose state makes any further Hold fail.
+func (s *Succession) awaitRelease() {
+	s.held.Lock()
+	defer s.held.Unlock()
 }
 
 // Successor returns who took the gateway over, or nil. Its Err is final after End.

@@ -75,6 +75,7 @@ func (s *Succession) answerSuccessor(handshake context.Context, conn handover.Co
 	}); err != nil {
 		return err
 	}
+	s.awaitRelease()
 	result.ToPID = pid
 	err = s.yield(a.ctx, conn, hello, &result)
 	s.do(func(st *state) { st.conclude(a, outcome{result, err}) })

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/seamgate/seamgate/gateway"
-	"github.com/seamgate/seamgate/internal/ident"
 )
 
 // parseHost reads HOST or HOST:PORT. With no port, the result ends in a colon
@@ -52,18 +51,4 @@ func parseExpose(text string) (gateway.Expose, error) {
 	}
 	address, err := parseAddress(addressText)
 	return gateway.Expose{Service: strings.TrimSpace(service), Address: address}, err
-}
-
-// parseForward cuts at the last equals sign: a path may hold one, a target not.
-func parseForward(text string) (gateway.Forward, error) {
-	cut := strings.LastIndex(text, "=")
-	if cut < 0 || strings.Contains(text[cut:], ":") {
-		return gateway.Forward{}, fmt.Errorf("%q is not ADDR=TARGET, such as 127.0.0.1:6380=redis@b", text)
-	}
-	address, err := parseAddress(text[:cut])
-	if err != nil {
-		return gateway.Forward{}, err
-	}
-	target, err := ident.ParseTarget(strings.TrimSpace(text[cut+1:]))
-	return gateway.Forward{Address: address, Target: target}, err
 }

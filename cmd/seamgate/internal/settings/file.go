@@ -119,10 +119,15 @@ func (f *file) readElement(row setting, node *yaml.Node) {
 	switch {
 	case isNull(node):
 	case node.Kind == yaml.MappingNode && row.value.shape() == shapePairs:
+		_, isForward := row.value.(forwardList)
 		for pair := range slices.Chunk(node.Content, 2) {
 			left, leftOK := f.scalar(row, resolve(pair[0]))
 			right, rightOK := f.scalars(row, resolve(pair[1]))
-			if leftOK && rightOK {
+			switch {
+			case !leftOK || !rightOK:
+			case isForward && node.Style&yaml.FlowStyle != 0 && isNull(pair[1]):
+				add(left, pair[0]) // YAML reads {ADDR: pg@a,b} as two pairs
+			default:
 				add(left+"="+right, pair[0])
 			}
 		}
@@ -133,9 +138,9 @@ func (f *file) readElement(row setting, node *yaml.Node) {
 	}
 }
 
-// scalars reads the right side of a pair: one scalar, or for --allow a list of them.
+// scalars reads the right side of a pair: one scalar, or a list of them where that names nodes.
 func (f *file) scalars(row setting, node *yaml.Node) (string, bool) {
-	if _, takesList := row.value.(allowList); !takesList || node.Kind != yaml.SequenceNode {
+	if !takesNodes(row) || node.Kind != yaml.SequenceNode {
 		return f.scalar(row, node)
 	}
 	texts := make([]string, len(node.Content))
@@ -163,6 +168,15 @@ func (f *file) scalar(row setting, node *yaml.Node) (string, bool) {
 
 func (f *file) origin(row setting, at *yaml.Node) string {
 	return fmt.Sprintf("%s: line %d: %s", f.path, at.Line, row.name)
+}
+
+// takesNodes reports whether the right side of a pair may go on after a comma.
+func takesNodes(row setting) bool {
+	switch row.value.(type) {
+	case allowList, forwardList:
+		return true
+	}
+	return false
 }
 
 func resolve(node *yaml.Node) *yaml.Node {

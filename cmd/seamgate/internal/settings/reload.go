@@ -14,6 +14,8 @@ var identityNames = []string{"dir", "name", "cluster"}
 func (s Settings) Reloaded(loaded Settings, report *admin.Reload) Settings {
 	next := s
 	next.Join, next.PeerReleases, next.Allow, next.LogLevel = loaded.Join, loaded.PeerReleases, loaded.Allow, loaded.LogLevel
+	next.Forward, next.Expose, next.CutUnhealthy, next.ProxyProtocol = loaded.Forward, loaded.Expose, loaded.CutUnhealthy, loaded.ProxyProtocol
+	next.Health, next.HealthInterval = loaded.Health, loaded.HealthInterval
 	if s.KeyFile != "" && loaded.KeyFile != "" {
 		next.KeyFile = loaded.KeyFile
 	}
