@@ -106,7 +106,6 @@ func (r *Registry) grantLocked(c *Client, offer control.Service) (displaced *Cli
 	r.holders[offer.Name] = holder{Endpoint: c, epoch: offer.Epoch, file: offer.File}
 	delete(r.departed, offer.Name)
 	delete(r.awaited, offer.Name)
-	r.changed()
 	return displaced
 }
 

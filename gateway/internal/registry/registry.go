@@ -84,6 +84,7 @@ func (r *Registry) Close() { r.tickets.close() }
 // update changes what routes depend on, and has waiting requests routed again.
 func (r *Registry) update(change func()) {
 	r.mu.Lock()
+	r.changed() // first, since change may tell a client, whose next lookup must show it
 	change()
 	r.mu.Unlock()
 	r.relay.Retry()
