@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/seamgate/seamgate/compat"
+	"github.com/seamgate/seamgate/gateway/internal/peers"
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/control"
 	"github.com/seamgate/seamgate/internal/presence"
@@ -91,6 +92,9 @@ func (p *process) answered(answer control.Service) {
 	}
 }
 
+// reachable reports whether the gateway routes the name to the process.
+func (p *process) reachable() bool { return p.name.granted && !p.end.severed }
+
 func (p *process) leave(how record.Leaving) {
 	w, n := p.world, &p.name
 	w.logf("%v leaves: %d", p, how)
@@ -99,7 +103,7 @@ func (p *process) leave(how record.Leaving) {
 	}
 	if n.leaving = how; how == record.Closing {
 		until := w.now // the grace may have begun long ago, when its link ended
-		if n.granted && !p.end.severed {
+		if p.reachable() {
 			until += graceTime
 		}
 		p.service.unannouncedAt = min(p.service.unannouncedAt, until)
@@ -111,6 +115,11 @@ func (p *process) withdraw() {
 	n, service := &p.name, p.service.target.Service
 	if n.leaving == record.HandingOver && len(n.claims) > 0 && p.claim() && !slices.ContainsFunc(n.claims, (*claim).superseded) {
 		p.service.machine.file.expected[service] = p.world.now + p.world.resumeWindow
+	}
+	// A gateway reads the note at its next tick. Until then it goes by the grace
+	// after its start or a withdrawal, and a holder that has long been detached has neither.
+	if m := p.service.machine; !p.reachable() && m.gateway.uptime() > graceTime-peers.TickInterval {
+		p.service.unannouncedAt = min(p.service.unannouncedAt, p.world.now)
 	}
 	if n.withdrawn = true; p.end != nil {
 		p.end.link.Send(control.ServiceFrame(compat.Withdraw, service, ""))

@@ -32,6 +32,9 @@ func (*stream) Note([]byte)                 {}
 func (*stream) Changed()                    {}
 func (*stream) Tick(time.Duration) bool     { return false }
 
+// Left implements endpoint.Leaver.
+func (s *stream) Left() bool { return s.process.name.leaving != 0 }
+
 // work moves the stream on, and reports whether it could.
 func (s *stream) work() (worked bool) {
 	if s.over || !s.process.awake() || s.conn == nil {

@@ -11,6 +11,9 @@ import (
 	"github.com/seamgate/seamgate/internal/link"
 )
 
+// Work that is begun between frames causes more frames, so it needs an end.
+const interruptOdds, maxInterruptedOperations = 12, 100
+
 // witness stands between a process and the link to its gateway, and compares
 // what the process is told with what is so. It implements link.Port and link.Handler.
 type witness struct {
@@ -57,6 +60,25 @@ func (v *witness) Frame(f *compat.Frame) {
 		}
 	}
 	v.Handler.Frame(f)
+	v.interrupt()
+}
+
+// interrupt plays another goroutine, which gets the lock between two frames of a
+// batch and finds channels whose owners have yet to hear what has changed.
+func (v *witness) interrupt() {
+	p, w := v.process, v.process.world
+	if w.slowOdds == 0 || !w.oneIn(interruptOdds) {
+		return
+	}
+	p.endpoint.Lock()
+	defer p.endpoint.UnlockUnsettled()
+	if len(w.cancels) > 0 && w.oneIn(3) {
+		if c := pick(w, w.cancels[max(len(w.cancels)-4, 0):]...); c.by == p {
+			c.run(errCancelled)
+		}
+	} else if len(w.operations) < maxInterruptedOperations {
+		w.request(p.routeTo(pick(w, w.services...)))
+	}
 }
 
 func (v *witness) checkGone(r request) {
