@@ -29,6 +29,7 @@ type Successor struct {
 // connections. With none running it is Start. If it fails before the old
 // gateway's decision, that one carries on. ctx bounds only the takeover.
 func Takeover(ctx context.Context, cfg Config, log *zap.Logger) (*Gateway, error) {
+	takeover.RestoreName()
 	g, self, err := prepare(cfg, log)
 	if err != nil {
 		return nil, err

@@ -11,6 +11,10 @@ import (
 
 const upgradePath = "/v1/upgrade"
 
+// RunningBinary is, to any gateway, the binary that it runs. The kernel keeps that
+// also when its file has been replaced or deleted.
+const RunningBinary = "/proc/self/exe"
+
 // Upgrader is the part of a Backend that replaces the gateway, or empties it.
 type Upgrader interface {
 	Upgrade(ctx context.Context, req UpgradeRequest) (Upgrade, error)
@@ -44,6 +48,8 @@ type Upgrade struct {
 	// PauseMillis is the time from the freeze until the new process was serving.
 	// Applications also wait for its links.
 	PauseMillis float64 `json:"pause_ms"`
+	// Warning says that a cold start would not run the binary that has taken over.
+	Warning string `json:"warning,omitempty"`
 }
 
 func handleUpgrades(mux *http.ServeMux, backend Upgrader) {

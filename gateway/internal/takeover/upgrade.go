@@ -31,7 +31,7 @@ func (s *Succession) Upgrade(ctx context.Context, req admin.UpgradeRequest) (adm
 		return admin.Upgrade{}, fmt.Errorf("the binary's path %q is not absolute", req.Binary)
 	}
 	limit := cmp.Or(req.Timeout, defaultUpgradeTime)
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s was not ready within %v, and has been killed", req.Binary, limit))
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s was not ready within %v, and has been killed", describe(req.Binary), limit))
 	defer cancel()
 
 	// One request reserves and starts, so that an attempt always has a process to name.
@@ -50,13 +50,16 @@ func (s *Succession) Upgrade(ctx context.Context, req admin.UpgradeRequest) (adm
 	defer s.do((*state).release)
 
 	if o.err == nil {
-		o = awaitCheck(a, check, req.Binary, stderr)
+		o = awaitCheck(a, check, describe(req.Binary), stderr)
 	}
 	if o.err == nil && !req.Check {
 		o = s.runSuccessor(a, req.Binary)
 	}
 	if o.err != nil && !o.result.TakenOver {
 		o.err = fmt.Errorf("%w\nnothing has changed: node %s still runs in process %d", o.err, s.gateway.Node, os.Getpid())
+	}
+	if req.Binary == admin.RunningBinary {
+		o.result.Warning = staleBinaryWarning()
 	}
 	return o.result, o.err
 }
@@ -71,7 +74,11 @@ type process struct {
 
 func successorProcess(binary string, flags ...string) process {
 	args := slices.DeleteFunc(slices.Clone(os.Args[1:]), func(arg string) bool { return arg == "--takeover" })
-	return process{exec.Command(binary, slices.Concat(args, []string{"--takeover"}, flags)...), make(chan struct{})}
+	cmd := exec.Command(binary, slices.Concat(args, []string{"--takeover"}, flags)...)
+	if binary == admin.RunningBinary {
+		cmd.Args[0] = os.Args[0]
+	}
+	return process{cmd, make(chan struct{})}
 }
 
 // startFor runs on the owning goroutine, so the process cannot be heard before
@@ -130,7 +137,7 @@ func (s *Succession) runSuccessor(a *attempt, binary string) outcome {
 	_ = cmd.Process.Kill()
 	_ = cmd.Wait() // ProcessState has the answer
 	if o.err == nil {
-		o.err = interrupted(a.ctx, fmt.Errorf("%s ended before it connected (%v): see the gateway's log", binary, cmd.ProcessState))
+		o.err = interrupted(a.ctx, fmt.Errorf("%s ended before it connected (%v): see the gateway's log", describe(binary), cmd.ProcessState))
 	}
 	return o
 }
