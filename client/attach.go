@@ -16,6 +16,7 @@ import (
 	"github.com/seamgate/seamgate/internal/control"
 	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/link"
+	"github.com/seamgate/seamgate/internal/presence"
 	"github.com/seamgate/seamgate/internal/release"
 	"github.com/seamgate/seamgate/internal/rundir"
 	"github.com/seamgate/seamgate/internal/sleep"
@@ -46,7 +47,8 @@ type session struct {
 	unanswered map[string]int
 }
 
-func (c *Client) attachFirst(ctx context.Context) (*session, error) {
+// attachFirst settles the run directory, unless that was named.
+func (c *Client) attachFirst(ctx context.Context, named bool) (*session, error) {
 	start := time.Now()
 	for pause := minAttachPause; ; pause = min(2*pause, maxAttachPause) {
 		s, err := c.attach(ctx)
@@ -57,6 +59,14 @@ func (c *Client) attachFirst(ctx context.Context) (*session, error) {
 			return nil, err
 		case !sleep.For(ctx, pause):
 			return nil, fmt.Errorf("%w: %w", err, ctx.Err())
+		}
+		if named {
+			continue
+		}
+		// At a boot, the gateway's directory may appear after the service has started.
+		if dir := rundir.Find(); dir != c.dir {
+			c.names.instance.Close()
+			c.dir, c.names.instance = dir, presence.NewInstance(dir, c.endpoint.Instance())
 		}
 	}
 }

@@ -61,7 +61,8 @@ type Client struct {
 }
 
 // Attach connects to the gateway whose run directory is dir; an empty dir means
-// SEAMGATE_DIR, or else the default one. If none answers it keeps trying for
+// SEAMGATE_DIR, or else the default one, which for the owner of /run/seamgate
+// is that unless it runs a gateway of its own. If none answers it keeps trying for
 // two seconds, enough for a restart; see WaitForGateway. ctx bounds only Attach
 // itself.
 func Attach(ctx context.Context, dir string, opts ...Option) (*Client, error) {
@@ -77,8 +78,10 @@ func Attach(ctx context.Context, dir string, opts ...Option) (*Client, error) {
 	for _, opt := range opts {
 		opt(&c.options)
 	}
-	if dir == "" {
-		dir = cmp.Or(os.Getenv("SEAMGATE_DIR"), rundir.Default())
+	dir = cmp.Or(dir, os.Getenv("SEAMGATE_DIR"))
+	named := dir != ""
+	if !named {
+		dir = rundir.Find()
 	}
 	var err error
 	if c.dir, err = filepath.Abs(dir); err != nil {
@@ -95,7 +98,7 @@ func Attach(ctx context.Context, dir string, opts ...Option) (*Client, error) {
 	}
 	c.endpoint, c.poller.enabled = endpoint.New(cfg), c.options.busyPoll
 	c.names.init(presence.NewInstance(c.dir, cfg.Instance))
-	first, err := c.attachFirst(ctx)
+	first, err := c.attachFirst(ctx, named)
 	if err != nil {
 		c.names.instance.Close()
 		return nil, err

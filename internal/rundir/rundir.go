@@ -9,13 +9,13 @@ import (
 	"strconv"
 )
 
-// Default returns the run directory of the calling user.
+// Default returns the run directory of a gateway that the calling user starts.
 func Default() string { return defaultFor(os.Geteuid(), os.Getenv("XDG_RUNTIME_DIR")) }
 
 func defaultFor(uid int, runtimeDir string) string {
 	switch {
 	case uid == 0:
-		return "/run/seamgate"
+		return System
 	case filepath.IsAbs(runtimeDir):
 		return filepath.Join(runtimeDir, "seamgate")
 	default:
