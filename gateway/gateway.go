@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -24,6 +25,7 @@ import (
 	"github.com/seamgate/seamgate/gateway/internal/router"
 	"github.com/seamgate/seamgate/gateway/internal/sockets"
 	"github.com/seamgate/seamgate/gateway/internal/takeover"
+	"github.com/seamgate/seamgate/internal/admin"
 	"github.com/seamgate/seamgate/internal/keyring"
 	"github.com/seamgate/seamgate/internal/link"
 	"github.com/seamgate/seamgate/internal/loglimit"
@@ -57,6 +59,7 @@ type Gateway struct {
 
 	admin      *httpapi.Admin
 	reloads    chan ReloadRequest
+	pending    atomic.Pointer[admin.Reload]
 	succession *takeover.Succession
 
 	// life ends when the gateway stops; work counts the goroutines that it ends.
@@ -154,6 +157,7 @@ func (g *Gateway) serve(self peers.Self, in *takeover.Inheritance) (err error) {
 	})
 	g.work.Go(keepRC)
 	g.work.Go(g.logDenials)
+	g.work.Go(g.logAccessWarnings)
 	g.every(peers.TickInterval, g.mesh.Tick)
 	g.every(peers.TickInterval, g.registry.Tick) // apart, since it reads a file
 	if interval := g.cfg.Heartbeat; interval > 0 {

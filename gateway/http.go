@@ -1,11 +1,13 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"slices"
 
 	"github.com/seamgate/seamgate/gateway/internal/httpapi"
 	"github.com/seamgate/seamgate/gateway/internal/peers"
+	"github.com/seamgate/seamgate/internal/admin"
 )
 
 // serveHTTP starts the servers of the admin socket and of --http.
@@ -21,6 +23,7 @@ func (g *Gateway) serveHTTP() {
 		g.registry.Services()
 		g.mesh.Self()
 	}}
+	monitor.Backends = func() []admin.Probe { return g.ProbeBackends(context.Background()) }
 	g.work.Go(func() { monitor.Serve(g.sockets.HTTP, g.acceptor, g.log.Named("http")) })
 }
 

@@ -104,6 +104,7 @@ func (g *Gateway) reconfigure(cfg Config, decided func()) (report admin.Reload, 
 		return report, err
 	}
 	report.Keys, report.Warnings = keys.Fingerprints(), append(warnings, keyFileWarnings(cfg.KeyFile)...)
+	report.Warnings = append(report.Warnings, accessWarnings(access, g.registry.Services())...)
 	report.KeysChanged = !slices.Equal(report.Keys, old.Fingerprints())
 	return report, nil
 }

@@ -18,6 +18,7 @@ func (g *Gateway) StatusWithChannels() admin.Status { return g.status(control.Ma
 func (g *Gateway) status(maxRows int) admin.Status {
 	s := g.ownStatus()
 	g.registry.Describe(&s, maxRows)
+	g.describeSettings(&s)
 	return s
 }
 
@@ -27,7 +28,7 @@ func (g *Gateway) ownStatus() admin.Status {
 	s := admin.Status{
 		Node: self.Node, Boot: self.Boot.String(), Release: self.Release, PID: os.Getpid(), Cluster: self.Cluster,
 		Wire: wireRange(g.cfg.Wire), LocalWire: wireRange(g.cfg.LocalWire), Listen: g.sockets.TCP.Addr().String(),
-		HTTP: g.sockets.HTTPAddress(), RC: g.carriers.RC.Status(),
+		HTTP: g.sockets.HTTPAddress(), RC: g.carriers.RC.Status(), Draining: g.router.Draining(),
 		Overload: admin.Overload{
 			QueuedBytes: g.queues.UsedBytes(), QueueLimitBytes: g.queues.LimitBytes,
 			Slowdowns: stats.Slowdowns, Sheds: stats.Sheds, OfferedBytes: stats.OfferedBytes,

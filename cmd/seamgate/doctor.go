@@ -9,16 +9,17 @@ import (
 
 	"github.com/seamgate/seamgate/cmd/seamgate/internal/doctor"
 	"github.com/seamgate/seamgate/cmd/seamgate/internal/settings"
+	"github.com/seamgate/seamgate/internal/rundir"
 )
 
 func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Say what this host can use, and how to mend the rest",
-		Long: `Check the run directory, key, ports, limits, shared memory, RDMA devices and seeds,
+		Long: `Check the run directory, key, ports, limits, shared memory, RDMA devices, seeds and backends,
 with the same settings as run. If a gateway runs in the directory, its problems are listed too.
 
-It changes nothing, and connects only to the seeds and to the gateway's own addresses.
+It changes nothing, and connects only to the seeds, the exposed backends and the gateway's own addresses.
 The exit status is 1 if any check fails; a warning or a note leaves it 0.`,
 		Example: `  seamgate doctor
   seamgate doctor --config /etc/seamgate/seamgate.yaml
@@ -36,7 +37,11 @@ The exit status is 1 if any check fails; a warning or a note leaves it 0.`,
 		}
 		var report doctor.Report
 		var outcome error
-		if s, err := loader.Load(os.Environ()); err != nil {
+		s, err := loader.Load(os.Environ())
+		if !cmd.Flags().Changed("dir") && runDir(cmd) == "" && s.Dir == rundir.Default() {
+			s.Dir = rundir.Find()
+		}
+		if err != nil {
 			report, outcome = doctor.BadSettings(err), usagef("a gateway would not start with these settings")
 		} else if report = doctor.Examine(cmd.Context(), s.Config, time.Duration(timeout)); report.Count(doctor.Failure) > 0 {
 			outcome = fmt.Errorf("%d of %d checks failed", report.Count(doctor.Failure), len(report.Findings))

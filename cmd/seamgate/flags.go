@@ -14,13 +14,25 @@ import (
 	"github.com/seamgate/seamgate/cmd/seamgate/internal/settings"
 	"github.com/seamgate/seamgate/internal/admin"
 	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/rundir"
 )
 
+// runDir is empty if the user has named none. The library and a Remote then look for it.
 func runDir(cmd *cobra.Command) string {
-	return settings.Dir(cmd.Flag("dir").Value.String(), os.Environ())
+	var given string
+	if flag := cmd.Flag("dir"); flag.Changed {
+		given = flag.Value.String()
+	}
+	return settings.NamedDir(given, os.Environ())
 }
 
-func remote(cmd *cobra.Command) admin.Remote { return admin.Remote{Dir: runDir(cmd)} }
+// remote stays with the gateway that it finds now.
+func remote(cmd *cobra.Command) admin.Remote {
+	if dir := runDir(cmd); dir != "" {
+		return admin.Remote{Dir: dir}
+	}
+	return admin.Remote{Dir: rundir.Find()}
+}
 
 func noArguments(_ *cobra.Command, args []string) error {
 	if len(args) > 0 {

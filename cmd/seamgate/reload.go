@@ -113,6 +113,7 @@ func (r *reloader) reload(g *gateway.Gateway) (admin.Reload, error) {
 		return admin.Reload{}, fmt.Errorf("%w\nnothing has changed: mend that, and reload again", err)
 	}
 	r.running = r.running.Reloaded(loaded, &report)
+	g.SetPending(report)
 	r.level.SetLevel(r.running.LogLevel)
 	r.log.Info("reloaded", zap.Strings("applied", report.Applied), zap.Strings("keys", report.Keys))
 	if len(report.NeedsTakeover)+len(report.NeedsRestart) > 0 {

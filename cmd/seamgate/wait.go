@@ -18,13 +18,14 @@ func waitCommand() *cobra.Command {
 		Long: `Wait until the gateway is ready: the gate between two nodes of a roll.
 It keeps trying while no gateway runs, and on failure says what is still missing.`,
 		Example: `  seamgate wait
-  seamgate wait --members 5 --services blocks,index --settled --timeout 2m`,
+  seamgate wait --members 5 --services blocks,index --settled --healthy --timeout 2m`,
 		Args: noArguments,
 	}
 	var gate admin.Gate
 	cmd.Flags().IntVar(&gate.Members, "members", 0, "at least `N` nodes, this one included, are alive with no problem")
 	cmd.Flags().StringSliceVar(&gate.Services, "services", nil, "the services `A,B` are attached or exposed")
 	cmd.Flags().BoolVar(&gate.Settled, "settled", false, "no channel on this node is waiting to resume")
+	healthy := cmd.Flags().Bool("healthy", false, "this node is not draining, links with every live member, and each exposed backend answers")
 	timeout := timeoutFlag(cmd, time.Minute)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if gate.Members < 0 {
@@ -38,7 +39,13 @@ It keeps trying while no gateway runs, and on failure says what is still missing
 		}
 		ctx, cancel := timeout.limit(cmd.Context())
 		defer cancel()
-		_, err := remote(cmd).Wait(ctx, gate.Check)
+		// With no directory named, each try looks for it again.
+		gateway := admin.Remote{Dir: runDir(cmd)}
+		wait := gateway.Wait
+		if *healthy {
+			wait = gateway.WaitHealthy
+		}
+		_, err := wait(ctx, gate.Check)
 		if err != nil && ctx.Err() != nil {
 			return fmt.Errorf("timed out after %s: %w", timeout, err)
 		}

@@ -63,15 +63,21 @@ func (g Gate) Check(s Status) error {
 // Wait returns the first status that passes check, and keeps asking while no
 // gateway runs. When ctx ends, the error says what was still missing.
 func (r Remote) Wait(ctx context.Context, check func(Status) error) (Status, error) {
+	return r.poll(ctx, pollInterval, check)
+}
+
+func (r Remote) poll(ctx context.Context, interval time.Duration, check func(Status) error) (Status, error) {
 	var missing error
 	for {
 		status, err := r.Status(ctx)
+		pause := pollInterval
+		if err == nil {
+			pause, err = interval, check(status)
+		}
 		switch {
 		case err == nil:
-			if missing = check(status); missing == nil {
-				return status, nil
-			}
-		case errors.Is(err, fs.ErrPermission):
+			return status, nil
+		case errors.Is(err, fs.ErrPermission), errors.Is(err, ErrTooOld):
 			return Status{}, err
 		case ctx.Err() == nil || missing == nil:
 			// A request that ctx cut short says less than the one before it.
@@ -80,7 +86,7 @@ func (r Remote) Wait(ctx context.Context, check func(Status) error) (Status, err
 		select {
 		case <-ctx.Done():
 			return Status{}, missing
-		case <-time.After(pollInterval):
+		case <-time.After(pause):
 		}
 	}
 }

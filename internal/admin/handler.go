@@ -37,6 +37,9 @@ func Handler(backend Backend) http.Handler {
 	if cutter, ok := backend.(Cutter); ok {
 		handleConnections(mux, cutter)
 	}
+	if prober, ok := backend.(Prober); ok {
+		handleProbes(mux, prober)
+	}
 	return mux
 }
 

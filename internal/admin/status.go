@@ -36,6 +36,19 @@ type Status struct {
 	Resuming int `json:"resuming"`
 	// Channels is filled only on request.
 	Channels List[Channel] `json:"channels"`
+	Draining bool          `json:"draining"`
+	Allow    List[Allow]   `json:"allow"`
+	// NeedsTakeover and NeedsRestart are those of the last Reload that succeeded.
+	NeedsTakeover List[string] `json:"needs_takeover"`
+	NeedsRestart  List[string] `json:"needs_restart"`
+	// Warnings each end in a colon and a remedy.
+	Warnings List[string] `json:"warnings"`
+}
+
+// Allow names the nodes that may reach a service, beside its own.
+type Allow struct {
+	Service string       `json:"service"`
+	Nodes   List[string] `json:"nodes"`
 }
 
 // List is a slice that is never null in JSON, so that scripts can iterate it.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/seamgate/seamgate/gateway/internal/accept"
 	"github.com/seamgate/seamgate/gateway/internal/metrics"
+	"github.com/seamgate/seamgate/internal/admin"
 )
 
 const (
@@ -30,6 +31,8 @@ type Monitor struct {
 	Health func()
 	// Ready says why /readyz fails, or returns nil.
 	Ready func() error
+	// Backends tries the exposed servers, for /readyz/backends.
+	Backends func() []admin.Probe
 }
 
 // Serve returns when socket has been closed and its connections have ended.
@@ -37,7 +40,10 @@ func (m Monitor) Serve(socket *net.TCPListener, acceptor *accept.Acceptor, log *
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", metrics.Handler(m.Sample))
 	mux.HandleFunc("GET /healthz", m.answerHealth)
-	mux.HandleFunc("GET /readyz", m.answerReadiness)
+	mux.Handle("GET /readyz", readiness(m.Ready))
+	// A path, since an older gateway would ignore a parameter and say that it is ready.
+	backends := &backendsCheck{probe: m.Backends}
+	mux.Handle("GET /readyz/backends", readiness(m.Ready, backends.result))
 	server := &http.Server{
 		Handler: mux, ErrorLog: errorLog(log), MaxHeaderBytes: maxHeaderBytes, ReadTimeout: monitorStepTime, WriteTimeout: monitorStepTime,
 	}
@@ -57,10 +63,14 @@ func (m Monitor) answerHealth(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprintln(w, "ok")
 }
 
-func (m Monitor) answerReadiness(w http.ResponseWriter, _ *http.Request) {
-	if err := m.Ready(); err != nil {
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		return
+func readiness(checks ...func() error) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		for _, check := range checks {
+			if err := check(); err != nil {
+				http.Error(w, err.Error(), http.StatusServiceUnavailable)
+				return
+			}
+		}
+		fmt.Fprintln(w, "ready")
 	}
-	fmt.Fprintln(w, "ready")
 }

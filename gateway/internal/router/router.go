@@ -93,6 +93,9 @@ func (r *Router) deny(node, service string) relay.Route {
 // Denials brings the requests that Access has refused, for the log.
 func (r *Router) Denials() <-chan Denial { return r.denials }
 
+// Access returns the rules in force, which must not be changed.
+func (r *Router) Access() Access { return *r.access.Load() }
+
 // SetAccess applies to requests from now on, and returns what it replaces.
 func (r *Router) SetAccess(access Access) (old Access) { return *r.access.Swap(&access) }
 

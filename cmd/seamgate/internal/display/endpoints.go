@@ -1,9 +1,11 @@
 package display
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/seamgate/seamgate/internal/admin"
 )
@@ -26,19 +28,46 @@ func clients(s admin.Status) *Table {
 }
 
 func forwards(s admin.Status) *Table {
-	t := NewTable("FORWARD", "TARGET", "CONNECTIONS", "FAILURES", "LAST ERROR")
+	t := NewTable("FORWARD", "TARGET", "CONNECTIONS", "FAILURES", "LAST FAILURE", "LAST ERROR")
 	for _, f := range s.Forwards {
-		t.Add(f.Address, f.Target, strconv.Itoa(f.Connections), fmt.Sprint(f.Failures), f.LastError)
+		t.Add(routeName(f.Address, f.Removed), f.Target, strconv.Itoa(f.Connections), fmt.Sprint(f.Failures), When(f.LastFailure), f.LastError)
 	}
 	return t
 }
 
 func exposes(s admin.Status) *Table {
-	t := NewTable("EXPOSED", "BACKEND", "CONNECTIONS", "FAILURES", "LAST ERROR")
+	t := NewTable("EXPOSED", "BACKEND", "CONNECTIONS", "FAILURES", "HEALTH", "LAST FAILURE", "LAST ERROR")
 	for _, x := range s.Exposes {
-		t.Add(x.Service, x.Backend, strconv.Itoa(x.Connections), fmt.Sprint(x.Failures), x.LastError)
+		health := x.Health
+		if x.HealthReason != "" {
+			health += ": " + x.HealthReason
+		}
+		t.Add(routeName(x.Service, x.Removed), x.Backend, strconv.Itoa(x.Connections), fmt.Sprint(x.Failures), health, When(x.LastFailure), x.LastError)
 	}
 	return t
+}
+
+func routeName(name string, removed bool) string {
+	if removed {
+		return name + " (removed)"
+	}
+	return name
+}
+
+func allow(s admin.Status) *Table {
+	t := NewTable("SERVICE", "ALLOWED NODES")
+	for _, rule := range s.Allow {
+		t.Add(rule.Service, cmp.Or(strings.Join(rule.Nodes, ", "), "only this one"))
+	}
+	return t
+}
+
+// When gives a past time as the log does, and its age. It is empty for the zero time.
+func When(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return fmt.Sprintf("%s (%v ago)", t.Local().Format(time.RFC3339), max(time.Since(t), 0).Round(time.Second))
 }
 
 func channels(s admin.Status) *Table {

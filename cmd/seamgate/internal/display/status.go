@@ -15,6 +15,9 @@ const shortIDDigits = 8
 func Status(w io.Writer, s admin.Status) {
 	line := func(label, text string) { fmt.Fprintf(w, "%-11s %s\n", label, Text(text)) }
 	line("node", fmt.Sprintf("%s in cluster %s, at %s (boot %s, pid %d)", s.Node, s.Cluster, s.Listen, short(s.Boot), s.PID))
+	if s.Draining {
+		line("draining", "it takes no new channels, until `seamgate drain --cancel`")
+	}
 	line("release", fmt.Sprintf("%s, wire %s to peers and %s to services", s.Release, wire(s.Wire), wire(s.LocalWire)))
 	line("roll", progress(s))
 	if text := retirement(s); text != "" {
@@ -38,7 +41,16 @@ func Status(w io.Writer, s admin.Status) {
 	} else {
 		line("services", strings.Join(s.Services, ", "))
 	}
-	for _, table := range []func(admin.Status) *Table{members, links, keys, refused, failingSeeds, clients, forwards, exposes, channels} {
+	if len(s.NeedsTakeover) > 0 {
+		line("pending", "a change waits for a takeover (`seamgate upgrade`): "+strings.Join(s.NeedsTakeover, ", "))
+	}
+	if len(s.NeedsRestart) > 0 {
+		line("pending", "a change waits for a restart: "+strings.Join(s.NeedsRestart, ", "))
+	}
+	for _, warning := range s.Warnings {
+		line("warning", warning)
+	}
+	for _, table := range []func(admin.Status) *Table{members, links, keys, refused, failingSeeds, clients, forwards, exposes, allow, channels} {
 		table(s).Write(w, "")
 	}
 }

@@ -36,9 +36,12 @@ func Examine(ctx context.Context, cfg gateway.Config, timeout time.Duration) Rep
 	e.checkShm(ctx)
 	e.checkRDMA()
 	e.checkSeeds(ctx)
+	e.checkBackends(ctx)
 	if e.running != nil {
+		e.checkSettings()
 		e.checkMembers()
 		e.checkEndpoints()
+		e.checkFailures()
 	}
 	return e.Report
 }
@@ -47,13 +50,12 @@ func Examine(ctx context.Context, cfg gateway.Config, timeout time.Duration) Rep
 func (e *exam) findGateway(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, e.timeout)
 	defer cancel()
-	remote := admin.Remote{Dir: e.cfg.Dir}
-	s, err := remote.Status(ctx)
+	s, err := admin.Remote{Dir: e.cfg.Dir}.Status(ctx)
 	switch {
 	case err == nil:
 		e.running = &s
 		e.ok("gateway", "node %s, release %s, runs in %s as process %d", s.Node, s.Release, e.cfg.Dir, s.PID)
-		if drain, err := remote.Draining(ctx); err == nil && drain.Draining {
+		if s.Draining {
 			e.add("gateway", Warning, "it is draining, and refuses new channels", "stop it, or run `seamgate drain --cancel`")
 		}
 	case errors.Is(err, admin.ErrNoGateway):
@@ -95,16 +97,5 @@ func (e *exam) checkEndpoints() {
 	}
 	if s.Resuming > 0 {
 		e.add("channels", Warning, fmt.Sprintf("%d wait to resume", s.Resuming), "if that lasts, see what they wait on with `seamgate status --channels`")
-	}
-	// These are only notes, since the failures may be long past.
-	for _, f := range s.Forwards {
-		if f.Failures > 0 {
-			e.add("forwards", Note, fmt.Sprintf("%d connections to %s have failed, the last with: %s", f.Failures, f.Target, f.LastError), "if the count rises, run the doctor on the target's node")
-		}
-	}
-	for _, x := range s.Exposes {
-		if x.Failures > 0 {
-			e.add("forwards", Note, fmt.Sprintf("%d connections to %s have failed, the last with: %s", x.Failures, x.Service, x.LastError), "if the count rises, check the server at "+x.Backend)
-		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/seamgate/seamgate/gateway"
 	"github.com/seamgate/seamgate/internal/admin"
+	"github.com/seamgate/seamgate/internal/rundir"
 	"github.com/seamgate/seamgate/membership"
 )
 
@@ -70,6 +71,10 @@ func (e *exam) tryPort(flag, address string, withUDP bool) (bound string) {
 		return bound
 	case errors.Is(err, unix.EADDRINUSE):
 		remedy = fmt.Sprintf("stop what `ss -lntup sport = :%s` shows, or give %s another port", portOf(address), flag)
+		if e.running == nil && rundir.SystemIsElsewhere(e.cfg.Dir) {
+			remedy = fmt.Sprintf("the gateway of %s may hold it: to examine that one, run the doctor as root with --dir %[1]s. Otherwise see `ss -lntup sport = :%s`, or give %s another port",
+				rundir.System, portOf(address), flag)
+		}
 	case errors.Is(err, unix.EACCES):
 		remedy = "give " + flag + " a port above 1023, or the gateway CAP_NET_BIND_SERVICE"
 	}

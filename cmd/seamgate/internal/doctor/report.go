@@ -18,7 +18,7 @@ const (
 	// Note is something that the gateway does without, such as RDMA.
 	Note    Level = "note"
 	Warning Level = "warning"
-	// Failure keeps the gateway from starting, or from reaching a node.
+	// Failure keeps the gateway from starting, or from reaching a node or a backend.
 	Failure Level = "failure"
 )
 

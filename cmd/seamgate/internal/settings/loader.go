@@ -116,8 +116,13 @@ func ownVariables(environ []string) map[string]string {
 // Dir returns the run directory as Load would, for a command that has no other
 // setting. flag is the value of --dir, or empty.
 func Dir(flag string, environ []string) string {
-	dir := cmp.Or(flag, ownVariables(environ)[variableFor("dir")], rundir.Default())
-	if absolute, err := parsePath(dir); err == nil {
+	return cmp.Or(NamedDir(flag, environ), rundir.Default())
+}
+
+// NamedDir is Dir, but is empty if neither the flag nor the variable names one.
+func NamedDir(flag string, environ []string) string {
+	dir := cmp.Or(flag, ownVariables(environ)[variableFor("dir")])
+	if absolute, err := parsePath(dir); dir != "" && err == nil {
 		return absolute
 	}
 	return dir

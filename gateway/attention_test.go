@@ -1,0 +1,35 @@
+package gateway_test
+
+import (
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/seamgate/seamgate/gateway"
+	"github.com/seamgate/seamgate/internal/testbed"
+	"github.com/seamgate/seamgate/internal/testwait"
+)
+
+func TestOnlyTheAddedReadinessPathFollowsTheBackends(t *testing.T) {
+	t.Parallel()
+	socket := t.TempDir() + "/pg"
+	n := testbed.Start(t, "a", withHTTP, func(cfg *gateway.Config) {
+		cfg.Expose = []gateway.Expose{{Service: "pg", Address: gateway.Address{Network: "unix", Address: socket}}}
+	})
+	address := n.Status().HTTP
+	wantHTTP(t, address, http.MethodGet, "/readyz", http.StatusOK)
+	if body := wantHTTP(t, address, http.MethodGet, "/readyz/backends", http.StatusServiceUnavailable); !strings.Contains(body, "for pg") {
+		t.Errorf("the answer is %q", body)
+	}
+
+	server, err := net.Listen("unix", socket)
+	must(t, err)
+	defer server.Close()
+	testwait.Until(t, "the backend is seen", func() bool {
+		status, _, _ := fetch(testbed.Context(t), "tcp", address, http.MethodGet, "/readyz/backends")
+		return status == http.StatusOK
+	})
+	n.Drain(true)
+	wantHTTP(t, address, http.MethodGet, "/readyz/backends", http.StatusServiceUnavailable)
+}
