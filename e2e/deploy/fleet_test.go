@@ -26,8 +26,9 @@ type fleet struct {
 	nodes   []string
 }
 
-func startFleet(t *testing.T, build harness.Build) *fleet {
-	f := &fleet{t: t, cluster: harness.NewCluster(t), dir: harness.Dir(t), nodes: []string{"a", "b", "c", "d", "e"}}
+func startFleet(t *testing.T, build harness.Build, nodes ...string) *fleet {
+	f := &fleet{t: t, cluster: harness.NewCluster(t), dir: harness.Dir(t), nodes: nodes}
+	f.cluster.UseKey()
 	writeScript(t, f.dir+"/rsh", remoteShell)
 	for _, node := range f.nodes {
 		g := f.cluster.Add(node)
@@ -70,7 +71,7 @@ func TestLong_TheFleetScriptRollsForwardStopsAtAFailureAndGoesBack(t *testing.T)
 	const allOld, allNew = "1.0.0 1.0.0 1.0.0 1.0.0 1.0.0", "1.1.0 1.1.0 1.1.0 1.1.0 1.1.0"
 	// The takeover's own tests look for races.
 	build := harness.Today(t).WithoutRace()
-	f := startFleet(t, build.Stamped("1.0.0"))
+	f := startFleet(t, build.Stamped("1.0.0"), "a", "b", "c", "d", "e")
 	older := build.Stamped("1.0.0").Seamgate(t)
 	newer := f.dir + `/it's "new" $1`
 	noError(t, os.Symlink(build.Stamped("1.1.0").Seamgate(t), newer))
@@ -134,6 +135,8 @@ func TestTheFleetScriptExplainsWrongUsage(t *testing.T) {
 		"--to /new --members many a": "takes a number",
 		"--to /new --force a":        "neither a flag nor a node",
 		"--to /new.deb --check a":    "not a package",
+		"--to /new --pause soon a":   "--pause takes a duration",
+		"--to /new --health-cmd true --timeout 5 a": "--timeout takes a duration",
 	} {
 		cmd := exec.Command(source(t, "deploy/seamgate-roll"), append([]string{"--rsh", "false"}, strings.Fields(args)...)...)
 		wantFailure(t, harness.Run(t, cmd), 2, want)
