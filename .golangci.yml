@@ -127,7 +127,7 @@ linters:
           deny:
             - {pkg: github.com/spf13, desc: flags belong to cmd and cmd/seamgate/internal/settings}
         pure:
-          files: ["${config-path}/internal/channel/**", "${config-path}/internal/record/**", "${config-path}/gateway/internal/peers/**", "!$test"]
+          files: ["${config-path}/internal/channel/**", "${config-path}/internal/record/**", "${config-path}/gateway/internal/peers/**", "${config-path}/gateway/internal/catalogue/table/**", "!$test"]
           deny:
             - {pkg: go.uber.org/zap, desc: the state machines do not log}
             - {pkg: context, desc: the state machines do not wait}

@@ -132,8 +132,9 @@ func TestAWatchOutlastsItsGatewayAndEndsWithItsContextOrClient(t *testing.T) {
 	}
 	unread, kept := watch(t, c, "blocks"), watch(t, c, "blocks")
 	cancel()
-	for range cancelled {
-		t.Log("the first listing was still in the channel")
+	<-cancelled // the first listing
+	if _, open := <-cancelled; open {
+		t.Error("a cancelled watch was told more")
 	}
 
 	b.Stop()
@@ -202,4 +203,40 @@ func TestAFullNodeIsListedAndOneWatchTooManyIsRefused(t *testing.T) {
 		_, err := c.Lookup(testbed.Context(t), "more")
 		return err == nil
 	})
+}
+
+func TestAServiceThatExpectsASuccessorStaysListedAfterOneThatClosed(t *testing.T) {
+	t.Parallel()
+	a := testbed.Start(t, "a")
+	c, shutDown, closed := a.Attach(), a.Serve("expected", testbed.Echo), a.Serve("closed", testbed.Echo)
+	changes := watch(t, c, "closed")
+	if err := errors.Join(shutDown.Shutdown(testbed.Context(t)), closed.Close()); err != nil {
+		t.Fatal(err)
+	}
+	awaitStates(t, changes, "")
+	if found, err := c.Lookup(testbed.Context(t), "expected"); err != nil || states(found) != "a=absent" {
+		t.Errorf("got %v, %v", found, err)
+	}
+}
+
+// A handler may run on the goroutine that reads the gateway's answer.
+func TestAHandlerCanLookUp(t *testing.T) {
+	t.Parallel()
+	a, b := testbed.Pair(t)
+	for i, server := range []*client.Client{a.Attach(), a.Attach(client.BusyPoll())} {
+		name := fmt.Sprint("where", i)
+		err := server.Handle(name, func(ctx context.Context, _ []byte) ([]byte, error) {
+			found, err := server.Lookup(ctx, name)
+			return []byte(states(found)), err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		caller := b.Attach()
+		for range 20 {
+			if reply, err := caller.Call(testbed.Context(t), name+"@a", nil); err != nil || string(reply) != "a=fit" {
+				t.Fatalf("got %q, %v", reply, err)
+			}
+		}
+	}
 }
