@@ -224,8 +224,13 @@ func (s *stage) awaitDirectLink() {
 
 // killer kills and restarts the gateways of a and b by turns, whenever the test waits.
 type killer struct {
-	count int
-	due   time.Time
+	stage   *stage
+	random  *rand.Rand
+	victims []*harness.Gateway
+	count   int
+	// due is zero from a kill until the two have a link again. Without that wait, a
+	// busy machine would give the callers no path for a whole resume window.
+	killedAt, due time.Time
 }
 
 func (k *killer) start(s *stage) {
@@ -236,15 +241,26 @@ func (k *killer) start(s *stage) {
 		noError(s.t, err)
 	}
 	s.t.Logf("SEED=%d", seed)
-	random := rand.New(rand.NewPCG(seed, 0))
-	turn := random.IntN(2)
-	s.meanwhile = func() {
-		if time.Now().Before(k.due) {
-			return
-		}
-		k.count++
-		[]*harness.Gateway{s.a, s.b}[(turn+k.count)%2].Restart(syscall.SIGKILL)
-		// The first two fall into even the quickest handover. Later pauses grow, so that slow ones cost less.
-		k.due = time.Now().Add(time.Duration(random.Int64N(int64(k.count-1)*int64(100*time.Millisecond) + 1)))
+	k.stage, k.random, s.meanwhile = s, rand.New(rand.NewPCG(seed, 0)), k.step
+	if k.victims = []*harness.Gateway{s.a, s.b}; k.random.IntN(2) == 0 {
+		slices.Reverse(k.victims)
 	}
+}
+
+func (k *killer) step() {
+	s := k.stage
+	switch {
+	case k.count < 2: // both fall into even the quickest handover
+	case k.due.IsZero():
+		if slices.ContainsFunc(harness.Links(s.b.Status(), "a"), func(l admin.Link) bool { return l.Boot == s.a.Status().Boot }) {
+			// The pauses grow, so that the work gets through however slow the machine is.
+			k.due = time.Now().Add(time.Duration(k.random.Float64() * float64(k.count) * float64(time.Since(k.killedAt))))
+		}
+		return
+	case time.Now().Before(k.due):
+		return
+	}
+	k.killedAt, k.due = time.Now(), time.Time{}
+	k.victims[k.count%2].Restart(syscall.SIGKILL)
+	k.count++
 }

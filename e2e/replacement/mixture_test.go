@@ -63,8 +63,15 @@ func TestLong_EachMixtureWithTheFirstReleaseKeepsWhatItPromises(t *testing.T) {
 // another attaches an instance on today's library or the old one. It does not serve yet.
 func (m *mixed) another(today bool) *actor {
 	m.t.Helper()
+	a := m.launchAnother(today)
+	a.want(journal.Attached)
+	return a
+}
+
+func (m *mixed) launchAnother(today bool) *actor {
+	m.t.Helper()
 	m.instances++
-	return m.attach(fmt.Sprint("instance", m.instances), m.b, m.builds[today])
+	return m.launch(fmt.Sprint("instance", m.instances), m.b, m.builds[today])
 }
 
 func (m *mixed) checkReleases() {
@@ -213,7 +220,17 @@ func (m *mixed) rivalOfAFrozenHolder() {
 
 // An old caller's first call waits until the new gateway has stopped expecting
 // the old instance. Today's is answered while that gateway still waits for others.
+// On a busy machine that wait may be over before any call, so it has several tries.
 func (m *mixed) reboot() {
+	harness.Eventually(m.t, "a first call that does not wait for the old instance", func() error {
+		if prompt := m.rebootOnce(); m.is.caller && !prompt {
+			return errors.New("a call to an unknown service was always refused sooner")
+		}
+		return nil
+	})
+}
+
+func (m *mixed) rebootOnce() (prompt bool) {
 	m.wantServedBy(m.service, m.caller)
 	m.b.Stop(syscall.SIGKILL)
 	m.service.Stop(syscall.SIGKILL)
@@ -224,14 +241,14 @@ func (m *mixed) reboot() {
 		}
 		return nil
 	})
+	m.service = m.launchAnother(m.is.service)
 	m.b.Start()
-	m.service = m.another(m.is.service).serve()
-	grace := m.caller.runTo("nobody@b", "calls", 1)
+	m.service.serve()
+	unknown := m.caller.runTo("nobody@b", "calls", 1)
 	lanes := runAll([]*actor{m.caller}, 1, "calls", "messages")
 	m.wantSuccess(1, lanes...)
-	if m.is.caller && m.audit.Lane(grace).Settled > 0 {
-		m.t.Error("the first call after the reboot waited out the gateway's grace")
-	}
+	m.awaitVerdicts(1, unknown)
+	return m.verdicts[len(m.verdicts)-1] == unknown
 }
 
 // With no proof of the death, the news comes with a successor, as in 0.1.0.

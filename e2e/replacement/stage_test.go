@@ -42,6 +42,8 @@ type stage struct {
 	news []journal.Event
 	// origins holds, for each lane, what its latest handler learnt of the caller.
 	origins map[string]string
+	// verdicts names the lanes in the order of their first verdicts.
+	verdicts []string
 
 	actors uint32
 	// meanwhile, if set, is called over and over during each wait.
@@ -107,6 +109,8 @@ func (s *stage) read() {
 			s.news = append(s.news, e)
 		} else if e.Kind == journal.Began {
 			s.origins[e.Lane] = e.Detail
+		} else if s.audit.Lane(e.Lane).Settled > 0 && !slices.Contains(s.verdicts, e.Lane) {
+			s.verdicts = append(s.verdicts, e.Lane)
 		}
 	}
 }
