@@ -128,7 +128,8 @@ func TestDoctorDoesNotBlameABackendForItsClientsGateway(t *testing.T) {
 
 	b.near.Stop(syscall.SIGKILL)
 	b.far.WaitStatus("the connection to fail", func(s admin.Status) error { return harness.Mentions(s.Exposes[0].LastError, "resume window") })
-	report := wantSays(t, b.far, "doctor", 0, "takes connections", "the server here was not the cause")
+	report := wantSays(t, b.far, "doctor", 0, "takes connections", "the last at 20", "the server here was not the cause")
+	wantSays(t, b.far, "status", 0, "LAST FAILURE", " ago)")
 	if harness.Mentions(report, "check the server") == nil {
 		t.Errorf("the backend is blamed:\n%s", report)
 	}

@@ -45,10 +45,15 @@ func (g *Gateway) describeSettings(s *admin.Status) {
 	for _, service := range slices.Sorted(maps.Keys(access)) {
 		s.Allow = append(s.Allow, admin.Allow{Service: service, Nodes: slices.Clone(access[service])})
 	}
-	s.Warnings = append(s.Warnings, accessWarnings(access, g.registry.Services())...)
+	s.Warnings = append(s.Warnings, g.warnings()...)
 	if report := g.pending.Load(); report != nil {
 		s.NeedsTakeover, s.NeedsRestart = slices.Clone(report.NeedsTakeover), slices.Clone(report.NeedsRestart)
 	}
+}
+
+// warnings names the rules in force that have no effect now.
+func (g *Gateway) warnings() []string {
+	return slices.Concat(*g.ruleWarnings.Load(), accessWarnings(g.router.Access(), g.registry.Services()))
 }
 
 // accessWarnings names the rules for a service that is not there. A mistyped name

@@ -33,3 +33,19 @@ func TestOnlyTheAddedReadinessPathFollowsTheBackends(t *testing.T) {
 	n.Drain(true)
 	wantHTTP(t, address, http.MethodGet, "/readyz/backends", http.StatusServiceUnavailable)
 }
+
+func TestWarningsOfRulesFollowAReload(t *testing.T) {
+	t.Parallel()
+	n := testbed.Start(t, "a", func(cfg *gateway.Config) {
+		cfg.Allow, cfg.CutUnhealthy = []gateway.Allow{{Service: "pg", Nodes: []string{"b"}}}, []string{"pg"}
+	})
+	if warnings := n.Status().Warnings; len(warnings) != 2 {
+		t.Errorf("with two rules for no service, the warnings are %q", warnings)
+	}
+	n.Config.CutUnhealthy = nil
+	n.Config.Expose = []gateway.Expose{{Service: "pg", Address: gateway.Address{Network: "unix", Address: t.TempDir() + "/pg"}}}
+	report, err := n.ReconfigureAll(n.Config)
+	if warnings := append(report.Warnings, n.Status().Warnings...); err != nil || len(warnings) > 0 {
+		t.Errorf("once the service is exposed: %q, %v", warnings, err)
+	}
+}

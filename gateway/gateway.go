@@ -57,10 +57,11 @@ type Gateway struct {
 	forwarder *forward.Forwarder
 	catalogue *catalogue.Catalogue
 
-	admin      *httpapi.Admin
-	reloads    chan ReloadRequest
-	pending    atomic.Pointer[admin.Reload]
-	succession *takeover.Succession
+	admin        *httpapi.Admin
+	reloads      chan ReloadRequest
+	pending      atomic.Pointer[admin.Reload]
+	ruleWarnings atomic.Pointer[[]string]
+	succession   *takeover.Succession
 
 	// life ends when the gateway stops; work counts the goroutines that it ends.
 	life      context.Context
@@ -115,6 +116,7 @@ func prepare(cfg Config, log *zap.Logger) (g *Gateway, self peers.Self, err erro
 	}
 	g.carriers = &carrier.Set{Node: cfg.Name, Memory: memory.NewLinks(cfg.Name, g.memory.LinkBytes)}
 	g.carriers.Keys.Store(keys)
+	g.ruleWarnings.Store(new(cfg.Warnings()))
 	g.catalogue = newCatalogue(g, self.Member)
 	g.queues.LimitBytes, g.queues.FloorBytes = g.memory.QueueBytes, memory.QueueFloorBytes
 	g.life, g.end = context.WithCancel(context.Background())

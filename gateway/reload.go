@@ -78,7 +78,8 @@ func (g *Gateway) ReconfigureAll(cfg Config) (report admin.Reload, err error) {
 	}
 	change.Commit()
 	names.Grant()
-	report.Warnings = append(report.Warnings, cfg.Warnings()...)
+	g.ruleWarnings.Store(new(cfg.Warnings()))
+	report.Warnings = append(report.Warnings, g.warnings()...)
 	return report, nil
 }
 
@@ -104,7 +105,6 @@ func (g *Gateway) reconfigure(cfg Config, decided func()) (report admin.Reload, 
 		return report, err
 	}
 	report.Keys, report.Warnings = keys.Fingerprints(), append(warnings, keyFileWarnings(cfg.KeyFile)...)
-	report.Warnings = append(report.Warnings, accessWarnings(access, g.registry.Services())...)
 	report.KeysChanged = !slices.Equal(report.Keys, old.Fingerprints())
 	return report, nil
 }

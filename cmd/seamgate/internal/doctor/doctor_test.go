@@ -86,6 +86,7 @@ func TestEachFaultIsNamedWithItsRemedy(t *testing.T) {
 	defer packets.Close()
 
 	type config = gateway.Config
+	absent := gateway.Address{Network: "unix", Address: t.TempDir() + "/absent"}
 	taken, join := seed.Config.Listen, testbed.Join(seed)
 	for name, c := range map[string]struct {
 		change         func(*config)
@@ -105,6 +106,9 @@ func TestEachFaultIsNamedWithItsRemedy(t *testing.T) {
 		"name taken":      {func(c *config) { join(c); c.Name = "seed" }, "seeds", Failure, "already runs", "--name"},
 		"no key":          {testbed.Join(keyed), "seeds", Failure, "has none", "--key-file"},
 		"other key":       {func(c *config) { testbed.Join(keyed)(c); c.KeyFile = newKeyFile(t) }, "seeds", Failure, "key", "--key-file"},
+		"no backend":      {func(c *config) { c.Expose = []gateway.Expose{{Service: "pg", Address: absent}} }, "backends", Warning, "backend of pg", "--expose"},
+		"idle rule":       {func(c *config) { c.CutUnhealthy = []string{"pg"} }, "settings", Warning, "not exposed", "--expose pg"},
+		"idle allow":      {func(c *config) { c.Allow = []gateway.Allow{{Service: "pg"}} }, "settings", Note, "not exposed", "correct the name"},
 		"not a gateway":   {func(c *config) { c.Join = []string{hangsUp.Addr().String()} }, "seeds", Warning, hangsUp.Addr().String(), "--join"},
 	} {
 		cfg := newNode(t)

@@ -42,6 +42,8 @@ func Examine(ctx context.Context, cfg gateway.Config, timeout time.Duration) Rep
 		e.checkMembers()
 		e.checkEndpoints()
 		e.checkFailures()
+	} else {
+		e.checkRules()
 	}
 	return e.Report
 }

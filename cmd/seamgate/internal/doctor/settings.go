@@ -1,6 +1,24 @@
 package doctor
 
-import "strings"
+import (
+	"slices"
+	"strings"
+
+	"github.com/seamgate/seamgate/gateway"
+)
+
+// checkRules is for the settings of a gateway that is yet to start.
+func (e *exam) checkRules() {
+	for _, warning := range e.cfg.Warnings() {
+		e.addMessage("settings", Warning, warning)
+	}
+	for _, rule := range e.cfg.Allow {
+		if !slices.ContainsFunc(e.cfg.Expose, func(x gateway.Expose) bool { return x.Service == rule.Service }) {
+			e.add("settings", Note, "--allow names the service "+rule.Service+", which is not exposed here",
+				"that is right for a service of the library; otherwise correct the name")
+		}
+	}
+}
 
 // checkSettings reports on those of the running gateway.
 func (e *exam) checkSettings() {
