@@ -65,6 +65,7 @@ func TestLong_ThePackageIsInstalledUpgradedAndRemovedUnderSystemd(t *testing.T) 
 		return status.PID
 	}
 	first := serving(release)
+	m.output("setpriv --reuid seamgate --regid seamgate --clear-groups sh -ec 'seamgate wait --healthy; echo hello | seamgate call local; seamgate doctor'")
 
 	t.Log("a mistake fails a reload and an upgrade, and the old gateway serves on")
 	m.output("systemctl reload seamgate; echo 'hartbeat: 1s' >>" + configFile)
@@ -76,6 +77,8 @@ func TestLong_ThePackageIsInstalledUpgradedAndRemovedUnderSystemd(t *testing.T) 
 
 	t.Log("once it is mended the upgrade takes over, and so does a downgrade by the fleet script")
 	m.output("sed -i /hartbeat/d " + configFile + "; dpkg --configure seamgate")
+	serving(nextRelease)
+	m.output("seamgate upgrade")
 	serving(nextRelease)
 	rsh := writeScript(t, harness.Dir(t)+"/rsh", "exec "+strings.Join(m.shell(), " ")+` "$2"`)
 	harness.Output(t, exec.Command(source(t, "deploy/seamgate-roll"), "--rsh", rsh, "--to", older, "--members", "2", "--timeout", "30s", "a"))
