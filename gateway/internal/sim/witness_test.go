@@ -107,7 +107,7 @@ func (v *witness) checkGone(r request) {
 func (v *witness) noteEnd(r request) {
 	if far := v.process.world.processOf(r.Instance); r.sent && !r.Inquiry && far != nil && !far.ended {
 		m := far.service.machine
-		if !slices.Contains(far.files, m.file) && m.gateway.uptime() >= graceTime {
+		if r.InstanceProof.File != m.file.id && m.gateway.uptime() >= graceTime {
 			far.service.inDoubt = true
 		}
 	}
