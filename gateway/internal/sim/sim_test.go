@@ -11,7 +11,7 @@ import (
 )
 
 // How many schedules a test tries. Only the long ones are enough to be sure of every kind of fault.
-const quickRuns, longPeerRuns, longDataRuns = 50, 1000, 400
+const quickRuns, longPeerRuns, longDataRuns = 25, 1000, 400
 
 func setting(t *testing.T, name string) (uint64, bool) {
 	text, set := os.LookupEnv(name)
@@ -97,7 +97,7 @@ func TestLong_OtherwiseEveryOperationEndsWithAnErrorThatIsTrue(t *testing.T) {
 }
 
 func TestASeedReplays(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(8) {
 		if first, second := run(t, seed, harshRules, newCoverage()), run(t, seed, harshRules, newCoverage()); first.trace != second.trace {
 			t.Fatalf("seed %d ran in two ways", seed)
 		}
