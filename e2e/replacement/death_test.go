@@ -97,7 +97,7 @@ func frozenThroughARestart(s *stage) {
 	rival := s.instance("rival")
 	rival.tell("serve", "plain")
 	rival.want(journal.Offered, "ErrNameTaken")
-	rival.standBy()
+	rival.awaitHolder("standby")
 
 	service.thaw().work("0s")
 	s.wantSuccess(1, lanes...)
@@ -223,7 +223,7 @@ func (s *stage) awaitIdle(instance *actor) {
 func killedDuringShutdown(s *stage) {
 	service, callers, begun := s.busyService()
 	successor := s.instance("new")
-	successor.standBy()
+	successor.awaitHolder("standby")
 	service.tell("shutdown")
 	s.awaitWithdrawal()
 	later := runAll(callers, 1, "calls", "dials")

@@ -2,6 +2,7 @@ package replacement
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -25,6 +26,8 @@ type handover struct {
 	messages     string
 	killGateways bool
 	isolated     bool
+	// then are the ways of further replacements, each as soon as the last successor has work.
+	then []way
 }
 
 // way is how a successor comes to have the name.
@@ -72,7 +75,11 @@ func TestLong_AServiceIsReplacedInEachWayWithNoFailedCall(t *testing.T) {
 		}
 		all = append(all, handover{way: w, work: "1ms", messages: "messages", killGateways: true, isolated: true})
 	}
-	runHandovers(t, all)
+	// What callers remember of one departure must not confuse the next.
+	series := slices.Repeat([]way{byStandby, byReplace, byWipe}, 3)
+	runHandovers(t, append(all,
+		handover{way: byReplace, then: series, work: "1ms", messages: "flood"},
+		handover{way: byReplace, then: series, work: "1ms", messages: "messages", killGateways: true}))
 }
 
 func runHandovers(t *testing.T, all []handover) {
@@ -86,6 +93,9 @@ func runHandovers(t *testing.T, all []handover) {
 		if h.isolated {
 			name += ",isolated"
 		}
+		if len(h.then) > 0 {
+			name += ",series"
+		}
 		together.Run(name, h.run)
 	}
 }
@@ -98,48 +108,51 @@ func (h handover) run(t *testing.T) {
 	if h.isolated {
 		s.isolate()
 	}
-	old := s.start().instance("old").work(h.work).serve()
+	holder := s.start().instance("old").work(h.work).serve()
 	callers := s.callers()
 	lanes := runAll(callers, 0, "calls", "calls", h.messages, "dials")
 	if !h.way.onlyTold {
 		lanes = append(lanes, callers[0].runTo(forward, "sockets", 0))
 	}
-	s.awaitBegun(old, lanes...)
+	s.awaitBegun(holder, lanes...)
 	s.awaitDirectLink()
 	floods := slices.DeleteFunc(slices.Clone(lanes), func(lane string) bool { return !strings.HasSuffix(lane, "flood") })
 	s.awaitLanes("a backlog", func(l *journal.Lane) bool { return l.Taken >= l.Latest+backlogMessages }, floods...)
 
-	var kills killer
-	if h.killGateways {
-		kills.start(s)
+	for i, w := range append([]way{h.way}, h.then...) {
+		var kills killer
+		if h.killGateways {
+			kills.start(s)
+		}
+		s.audit.Overlap = nil
+		holder = w.replace(s, holder, func() *actor {
+			a := s.launch(fmt.Sprint("successor", i+1), s.b, harness.Today(t))
+			a.tell("work", h.work)
+			return a
+		})
+		holder.want(journal.Obeyed)
+		s.awaitBegun(holder, lanes...)
+		if e := s.audit.Overlap; e != nil && !w.overlaps {
+			t.Errorf("%s began number %d of %s while another instance ran a handler", e.Who, e.Last, e.Lane)
+		}
+		if h.killGateways && kills.count < 2 {
+			t.Errorf("only %d gateways were killed", kills.count)
+		}
 	}
-	successor := h.way.replace(s, old, func() *actor {
-		a := s.launch("new", s.b, harness.Today(t))
-		a.tell("work", h.work)
-		return a
-	})
-	successor.want(journal.Obeyed)
-	s.awaitBegun(successor, lanes...)
 	for _, caller := range callers {
 		caller.tell("finish")
 	}
-	successor.work("0s") // or the backlog would take minutes
+	holder.work("0s") // or the backlog would take minutes
 	s.meanwhile = nil
 	for _, caller := range callers {
 		caller.want(journal.Finished)
 	}
 
 	s.wantSuccess(1, lanes...)
-	if e := s.audit.Overlap; e != nil && !h.way.overlaps {
-		t.Errorf("%s began number %d of %s while the other instance ran a handler", e.Who, e.Last, e.Lane)
-	}
 	for _, lane := range lanes {
 		if isRecords := !strings.HasSuffix(lane, "dials") && !strings.HasSuffix(lane, "sockets"); isRecords {
 			noError(t, harness.Mentions(s.origins[lane], "instance=true", "metadata=yes"))
 		}
-	}
-	if h.killGateways && kills.count < 2 {
-		t.Errorf("only %d gateways were killed", kills.count)
 	}
 }
 
@@ -154,7 +167,7 @@ func replace(_ *stage, old *actor, launchSuccessor func() *actor) *actor {
 
 func standby(s *stage, old *actor, launchSuccessor func() *actor) *actor {
 	successor := launchSuccessor()
-	successor.standBy()
+	successor.awaitHolder("standby")
 	if s.read(); successor.has(journal.Offered) {
 		s.t.Fatal("the standby has the name while its holder serves")
 	}
@@ -194,10 +207,10 @@ func restartNodeSlowly(s *stage, old *actor, launchSuccessor func() *actor) *act
 	return launchSuccessor().serve()
 }
 
-// standBy returns once the actor has found the name held, and waits for it.
-func (a *actor) standBy() {
+// awaitHolder asks for the name, and returns once the actor has found it held and waits for it.
+func (a *actor) awaitHolder(mode string) {
 	a.stage.t.Helper()
-	a.tell("serve", "standby")
+	a.tell("serve", mode)
 	a.WaitLog("waiting for the holder")
 }
 

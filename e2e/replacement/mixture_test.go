@@ -51,8 +51,8 @@ func TestLong_EachMixtureWithTheFirstReleaseKeepsWhatItPromises(t *testing.T) {
 
 			// Each step leaves a service of the mixture's library in place for the next.
 			for _, step := range []func(){
-				m.features, m.gatewayKills, m.closeWithWorkUnderWay, m.closeUnderLoad, m.shutdownWithALateSuccessor,
-				m.rivalOfAFrozenHolder, m.reboot, m.deathOfTheService, m.deathOfTheCaller,
+				m.features, m.gatewayKills, m.closeWithWorkUnderWay, m.closeUnderLoad, m.replaceAndStandBy,
+				m.shutdownWithALateSuccessor, m.rivalOfAFrozenHolder, m.reboot, m.deathOfTheService, m.deathOfTheCaller,
 			} {
 				step()
 			}
@@ -177,6 +177,38 @@ func (m *mixed) closeUnderLoad() {
 	old.want(journal.Left)
 	if m.is.caller && m.is.service {
 		m.wantSuccess(1, lanes...)
+	}
+}
+
+// Both options work behind either gateway, and wait for a holder that cannot be told to leave.
+func (m *mixed) replaceAndStandBy() {
+	for _, mode := range []string{"replace", "standby"} {
+		holder, next := m.service.work("1ms"), m.another(true).work("1ms")
+		lanes := runAll([]*actor{m.caller}, 0, "calls", "messages", "dials")
+		m.awaitBegun(holder, lanes...)
+		m.audit.Overlap = nil
+		if m.is.service && mode == "replace" {
+			next.tell("serve", mode)
+			holder.want(journal.GaveUp, "ErrReplaced")
+		} else {
+			next.awaitHolder(mode)
+		}
+		holder.tell(map[bool]string{false: "close", true: "shutdown"}[m.is.service])
+		next.want(journal.Offered)
+		m.awaitBegun(next, lanes...)
+		finish(m.caller)
+		holder.want(journal.Left)
+		if m.service = next; m.is.service && m.is.caller {
+			m.wantSuccess(1, lanes...)
+		}
+		if e := m.audit.Overlap; e != nil && (m.is.service && mode == "standby" || !m.is.service && m.is.far) {
+			m.t.Errorf("with %s, %s began number %d of %s while the other instance ran a handler", mode, e.Who, e.Last, e.Lane)
+		}
+		if !m.is.service {
+			back := m.another(false)
+			next.shutDown()
+			m.succeed(back)
+		}
 	}
 }
 
