@@ -18,7 +18,7 @@ const (
 	Accept Kind = 4
 	// Detach ends a path, and not its channel.
 	Detach Kind = 5
-	// End ends a channel and its path. Only an endpoint sends it.
+	// End ends a channel and its path. A gateway sends it only for an endpoint that has gone.
 	End Kind = 6
 	// Note carries a few bytes between endpoints, outside the channel's window.
 	// It is lost with its path.
