@@ -76,3 +76,34 @@ func TestOnlyAnotherKernelAtTheSameAddressIsAReboot(t *testing.T) {
 		}
 	}
 }
+
+type oneClaim struct {
+	noLocks
+	claimed *bool
+}
+
+func (l oneClaim) Claimed(string) bool { return *l.claimed }
+
+// Its note of a successor is read only at the next tick.
+func TestANameIsStillWaitedForWhenALongDetachedHolderLetsGo(t *testing.T) {
+	for name, learn := range map[string]func(*fixture){
+		"it was attached to this gateway": func(f *fixture) { f.attach(ident.New(), "db").Detach() },
+		"a caller has asked for it":       func(f *fixture) { f.route("db", ident.ID{}) },
+	} {
+		f, claimed := newFixture(t), false
+		f.UseLocks(oneClaim{claimed: &claimed}, Host{})
+		claimed = name == "a caller has asked for it"
+		learn(f)
+		claimed = true
+		for range 10 {
+			f.pass(graceTime / 3)
+		}
+		claimed = false
+		if route := f.route("db", ident.ID{}); !route.Wait {
+			t.Errorf("%s: the next caller gets %+v", name, route)
+		}
+		if f.pass(2 * graceTime); f.route("db", ident.ID{}).Wait {
+			t.Errorf("%s: it is waited for without end", name)
+		}
+	}
+}

@@ -126,7 +126,11 @@ func (c *Client) withdraw(name string) {
 func (r *Registry) releaseLocked(name string) {
 	delete(r.holders, name)
 	r.awaitLocked(name)
-	if len(r.departed) < maxServices {
+	r.departLocked(name)
+}
+
+func (r *Registry) departLocked(name string) {
+	if _, known := r.departed[name]; known || len(r.departed) < maxServices {
 		r.departed[name] = r.now()
 	}
 }

@@ -39,7 +39,8 @@ type Registry struct {
 	// own is the forwarder, and reserved the names that a reload is about to give it.
 	own      Endpoint
 	reserved []string
-	// departed holds when each name was given up, for graceTime.
+	// departed holds when each name was given up, or was last seen claimed by a holder
+	// that is not attached, for graceTime.
 	departed map[string]time.Duration
 	// awaited holds the names that have no holder, while a request for them would wait.
 	awaited map[string]struct{}
@@ -73,6 +74,11 @@ func (r *Registry) Tick() {
 	expected := r.locks.Expected()
 	r.mu.Lock()
 	r.expected = expected
+	for name, at := range r.departed {
+		if now-at > graceTime/2 && r.locks.Claimed(name) {
+			r.departLocked(name)
+		}
+	}
 	maps.DeleteFunc(r.departed, func(_ string, at time.Duration) bool { return now-at > graceTime })
 	r.mu.Unlock()
 	r.forgetAbandoned()

@@ -38,6 +38,7 @@ func (r *Registry) routeByNameLocked(name string) relay.Route {
 	route := relay.Route{Wait: true, Cause: channel.NoService}
 	switch _, departed := r.departed[name]; {
 	case r.locks.Claimed(name):
+		r.departLocked(name)
 		route.Reason = fmt.Sprintf("service %s runs on node %s and has not attached to its gateway: see whether it is stopped", name, r.node)
 	case r.expected(name):
 		route.Reason = fmt.Sprintf("no service %s on node %s: it has shut down, so start its successor", name, r.node)
