@@ -1,11 +1,12 @@
 package table
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -14,12 +15,8 @@ import (
 	"github.com/seamgate/seamgate/internal/listing"
 )
 
-var (
-	firstSeed = flag.Uint64("seed", 1, "the first seed of TestTablesConvergeAndFallSilent")
-	seedCount = flag.Uint64("seeds", 12, "how many seeds it runs")
-)
-
 const (
+	simRuns   = 25
 	simNodes  = 5
 	simStep   = 20 * time.Millisecond
 	simWindow = 2 * time.Second
@@ -61,8 +58,15 @@ type world struct {
 // After the faults, only direct messages pass: convergence must not need luck with
 // broadcasts, or a full exchange.
 func TestTablesConvergeAndFallSilent(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+	first, runs := uint64(1), uint64(simRuns)
+	if n, err := strconv.ParseUint(os.Getenv("SEAMGATE_RUNS"), 10, 64); err == nil {
+		runs = n
+	}
+	if seed, err := strconv.ParseUint(os.Getenv("SEAMGATE_SEED"), 10, 64); err == nil {
+		first, runs = seed, 1
+	}
+	for seed := first; seed < first+runs; seed++ {
+		t.Run(fmt.Sprint("SEAMGATE_SEED=", seed), func(t *testing.T) {
 			w := &world{T: t, Rand: rand.New(rand.NewPCG(seed, 0)), faulty: true}
 			w.noPackets = [2]int{w.IntN(simNodes), w.IntN(simNodes)}
 			for i := range simNodes {
