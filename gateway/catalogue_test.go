@@ -97,6 +97,10 @@ func TestTakeoversLeaveNoGapInWhatClientsAreTold(t *testing.T) {
 
 	for i, n := range []*testbed.Node{a, b, a, b} {
 		takeOver(t, n)
+		// Only the predecessor can have told of a node that is down.
+		if got := servicesOf(n, "c"); !got.Down || len(got.Services) != 1 {
+			t.Fatalf("the successor of %s has %+v for node c", n.Config.Name, got)
+		}
 		// A new service that both watchers see shows that both have heard the new boot.
 		marker := fmt.Sprint("marker", i)
 		n.Serve(marker, testbed.Echo)

@@ -24,12 +24,12 @@ const (
 )
 
 // BenchmarkCatalogueIdle is the unlinked half of BenchmarkFleetIdle, before and
-// after a client on each node offers 100 services.
+// after a client on each node offers 100 services. One round fills the benchmark's time.
 func BenchmarkCatalogueIdle(b *testing.B) {
 	eachFleet(b, func(b *testing.B, f fleet) {
-		f.reportIdle(b, "empty")
-		f.offerServices()
 		for b.Loop() {
+			f.reportIdle(b, "empty")
+			f.offerServices()
 			f.reportIdle(b, "listed")
 		}
 	})

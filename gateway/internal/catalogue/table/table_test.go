@@ -96,6 +96,12 @@ func TestOnlyTheBootThatHasTheNameIsBelieved(t *testing.T) {
 	expect(t, b, 0, "")
 }
 
+func TestLateNewsDoesNotTakeAListingBack(t *testing.T) {
+	b := reader(1 << 20)
+	b.Merge(0, wholePage(firstBoot, 4, false, Service{Name: "pg", State: listing.Unfit}))
+	expect(t, b, 0, "a=fit")
+}
+
 func TestARollBackToAReleaseWithNoCatalogueUnlistsTheNode(t *testing.T) {
 	b := reader(1 << 20)
 	old := secondBoot
