@@ -27,7 +27,8 @@ type Choices func() ([]string, error)
 // search is an opener's way through its choices, until a node accepts.
 type search struct {
 	choices Choices
-	since   time.Duration
+	// since is when the link came up or a node was last asked. unlistedTime counts from there.
+	since time.Duration
 	// A round asks each of nodes in turn, over one link to the gateway.
 	nodes    []string
 	next     int
@@ -54,7 +55,7 @@ func (c *Conn) Choose(choices Choices) {
 	if !c.Opener() || c.Phase() != channel.Connecting {
 		return
 	}
-	c.search = &search{choices: choices, since: c.endpoint.now(), patience: firstPatience, answers: make(map[string]answer)}
+	c.search = &search{choices: choices, patience: firstPatience, answers: make(map[string]answer)}
 	// The terms must name one node even before the first round, or a snapshot could not be read.
 	if terms := c.Terms(); terms.Target.AnyNode() {
 		c.Redirect(c.endpoint.cfg.Node, terms.Channel)
@@ -69,6 +70,7 @@ func (c *Conn) askNext() {
 	if s.via != e.gateway {
 		// The link failed, which says nothing of the node that was being asked.
 		s.via, s.asking, s.nodes, s.next, s.roundAt = e.gateway, false, nil, 0, 0
+		s.since = now
 	}
 	if s.via == nil {
 		return
@@ -119,7 +121,7 @@ func (c *Conn) noteAnswer(now time.Duration) {
 	s := c.search
 	text, final := c.Obstacle()
 	s.answers[s.nodes[s.next]] = answer{text: text, cause: c.Cause(), final: final}
-	s.asking = false
+	s.asking, s.since = false, now
 	s.next++
 
 	var texts []string

@@ -154,3 +154,24 @@ func TestAServiceThatNoNodeOffersIsWaitedForBriefly(t *testing.T) {
 		t.Errorf("with no choices it ends with %+v", old.conn.Ending())
 	}
 }
+
+func TestTheWaitForAListingBeginsWhenThereIsNone(t *testing.T) {
+	const long = endpointtest.ResumeWindow / 2
+	for name, wait := range map[string]func(*searcher, *[]string){
+		"after an outage of the gateway": func(s *searcher, _ *[]string) { s.Outage(long) },
+		"after a wait for a listed node": func(s *searcher, listed *[]string) {
+			*listed = []string{"a"}
+			s.run(long, map[string]reply{"a": noWay(channel.Broken, 0, "down")})
+			*listed = nil
+		},
+	} {
+		var listed []string
+		s := search(t, func() ([]string, error) { return listed, nil })
+		wait(s, &listed)
+		s.run(2*time.Second, nil)
+		listed = []string{"a"}
+		if s.run(time.Second, map[string]reply{"a": accepts}); s.conn.Phase() != channel.Flowing {
+			t.Errorf("%s, a service that was listed 2 s later gives %+v", name, s.conn.Ending())
+		}
+	}
+}

@@ -84,6 +84,13 @@ func (r *Rig) Relink() {
 	})
 }
 
+// Outage leaves the endpoint with no link for d.
+func (r *Rig) Outage(d time.Duration) {
+	r.Do(func() { r.attachment.Detach("the link was cut") })
+	r.Pass(d)
+	r.Do(func() { r.attachment = r.Attach(&r.port) })
+}
+
 // Pass lets time go by.
 func (r *Rig) Pass(d time.Duration) {
 	c := &r.clock
