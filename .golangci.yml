@@ -93,6 +93,7 @@ linters:
           list-mode: lax
           files: ["${config-path}/gateway/internal/router/**", "${config-path}/gateway/internal/registry/**", "${config-path}/gateway/internal/forward/**", "!$test"]
           allow:
+            - github.com/seamgate/seamgate/gateway/internal/health
             - github.com/seamgate/seamgate/gateway/internal/relay
             - github.com/seamgate/seamgate/internal/
             - github.com/seamgate/seamgate/negotiate
@@ -127,6 +128,8 @@ linters:
           deny:
             - {pkg: github.com/spf13, desc: flags belong to cmd and cmd/seamgate/internal/settings}
         pure:
+          list-mode: lax
+          allow: [net/netip] # addresses as values, with no I/O
           files: ["${config-path}/internal/channel/**", "${config-path}/internal/record/**", "${config-path}/gateway/internal/peers/**", "${config-path}/gateway/internal/catalogue/table/**", "!$test"]
           deny:
             - {pkg: go.uber.org/zap, desc: the state machines do not log}

@@ -100,7 +100,9 @@ func TestOnlyTheBackendItselfIsSentItsHeader(t *testing.T) {
 			t.Errorf("%+v began with %q and %v, want %q", c, got, err, want)
 		}
 		_ = conn.Close()
-		<-asked
+		if err := <-asked; c.Text == TCP && err != nil {
+			t.Error(err)
+		}
 	}
 }
 

@@ -88,7 +88,9 @@ func (e *exam) addressesHeld() []string {
 	}
 	held := []string{e.running.Listen, e.running.HTTP}
 	for _, f := range e.running.Forwards {
-		held = append(held, f.Address)
+		if !f.Removed {
+			held = append(held, f.Address)
+		}
 	}
 	return held
 }
