@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -24,7 +23,6 @@ var fates = []struct {
 	{"a frozen service keeps its name and calls through a gateway restart", frozenThroughARestart},
 	{"a frozen service keeps its name and calls through a wipe", frozenThroughAWipe},
 	{"a frozen service whose name is taken after a wipe is told and keeps its calls", frozenAndReplacedAfterAWipe},
-	{"if it stays frozen, its callers turn to the new holder", frozenForLongAndReplacedAfterAWipe},
 	{"a replacement takes new work while the holder still finishes its own", replacedWhileBusy},
 	{"the callers of a killed service hear of it", killedService},
 	{"they hear of it also if it died while no gateway ran", killedWithItsGateway},
@@ -125,39 +123,16 @@ func frozenThroughAWipe(s *stage) {
 	rival.want(journal.Offered, "ErrNameTaken")
 }
 
-// The callers are frozen too, so that they ask for the old instance only once it is back.
 func frozenAndReplacedAfterAWipe(s *stage) {
-	service, callers, lanes := s.busyService()
-	for _, a := range append(callers, service) {
-		a.Freeze()
-	}
-	s.restartWiped(syscall.SIGKILL)
-	successor := s.instance("new").serve()
-
-	service.thaw().WaitLog("attached to the gateway again")
-	service.WaitLog("has taken a name over")
-	for _, caller := range callers {
-		caller.thaw()
-	}
-	service.work("0s").want(journal.GaveUp, "ErrReplaced")
-	s.wantSuccess(1, lanes...)
-	s.wantServedBy(successor, callers...)
-	service.shutDown()
-}
-
-// Nothing shows that the old instance lives, so those who cannot reach it do not
-// wait for ever. A direct link does show it.
-func frozenForLongAndReplacedAfterAWipe(s *stage) {
 	service, callers, lanes := s.busyService()
 	service.Freeze()
 	s.restartWiped(syscall.SIGKILL)
 	successor := s.instance("new").serve()
-	isDirect := func(lane string) bool { return strings.HasPrefix(lane, "direct/") }
-	s.wantUnknown(slices.DeleteFunc(slices.Clone(lanes), isDirect)...)
+	s.outlastGrace()
 
 	service.thaw().WaitLog("has taken a name over")
 	service.work("0s").want(journal.GaveUp, "ErrReplaced")
-	s.wantSuccess(1, slices.DeleteFunc(lanes, func(lane string) bool { return !isDirect(lane) })...)
+	s.wantSuccess(1, lanes...)
 	s.wantServedBy(successor, callers...)
 	service.shutDown()
 }

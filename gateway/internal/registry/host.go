@@ -35,6 +35,11 @@ func (h Host) hasRebootedSince(mark ident.ID) bool {
 	return h.isAt(mark) && kernel != h.kernel && kernel != half{} && h.kernel != half{}
 }
 
+// runsKernelOf reports whether the mark was made since this host's last boot, at any address.
+func (h Host) runsKernelOf(mark ident.ID) bool {
+	return h.kernel != half{} && half(mark[len(half{}):]) == h.kernel
+}
+
 // bind returns a client's terms with the mark in place of its own kernel boot id.
 // Terms that it leaves as they are prove no reboot, which is safe.
 func (h Host) bind(kind compat.Kind, list []byte) []byte {

@@ -23,9 +23,11 @@ func (r *Registry) Route(terms *channel.Terms) relay.Route {
 		return relay.Route{Gone: true, Reason: r.goneText()}
 	}
 	// Without proof only an endpoint may declare the channel lost, so the service's
-	// new instance is asked, once the old one has had its time to attach again.
+	// new instance is asked, once the old one has had its time to attach again. One
+	// whose lock file was wiped has the whole resume window, since it may be frozen.
 	holder, held := r.holders[name]
-	if verdict == presence.Alive || terms.Inquiry || held && r.now() < graceTime && holder.OutlivesGateway() {
+	wiped := !terms.InstanceProof.Forwarder && r.host.runsKernelOf(terms.InstanceProof.Boot)
+	if verdict == presence.Alive || terms.Inquiry || held && (wiped || r.now() < graceTime && holder.OutlivesGateway()) {
 		return relay.Route{Wait: true, Reason: fmt.Sprintf("the instance of service %s has not attached to node %s again", name, r.node)}
 	}
 	return r.routeByNameLocked(name)

@@ -52,8 +52,6 @@ func (v *witness) Frame(f *compat.Frame) {
 		return
 	case channel.IsGone(f):
 		v.checkGone(v.paths[f.Path])
-	case f.Kind == compat.End:
-		v.noteEnd(v.paths[f.Path])
 	case channel.IsMissed(f):
 		p.world.seen.happened[missedAccept]++
 	case f.Kind == compat.Detach:
@@ -99,17 +97,6 @@ func (v *witness) checkGone(r request) {
 		same := c.Terms().Channel == r.Channel && c.Opener() == farOpened
 		withAnother := farOpened && c.Accepted() && c.Instance() != v.process.endpoint.Instance()
 		w.check(!same || withAnother || c.Phase() == channel.Ended, "%v hears that %v has gone, which lives and has the channel", v.process, far)
-	}
-}
-
-// noteEnd lets work fail whose instance stayed away after a wipe. With no proof
-// that it lives, a gateway gives its resumes to the new holder of its name.
-func (v *witness) noteEnd(r request) {
-	if far := v.process.world.processOf(r.Instance); r.sent && !r.Inquiry && far != nil && !far.ended {
-		m := far.service.machine
-		if r.InstanceProof.File != m.file.id && m.gateway.uptime() >= graceTime {
-			far.service.inDoubt = true
-		}
 	}
 }
 
