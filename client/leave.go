@@ -8,7 +8,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/control"
 	"github.com/seamgate/seamgate/internal/record"
 )
@@ -45,15 +44,7 @@ func (s *service) told() bool { return s.handlers == nil || s.abandoned || s.han
 
 // streaming reports whether a stream that came to the service is open, or waits
 // for Accept. It needs the endpoint's lock.
-func (s *service) streaming() bool {
-	for conn := range s.client.endpoint.Conns() {
-		st, isStream := conn.Owner().(*stream)
-		if isStream && st.listener != nil && st.listener.service == s && !st.closed && conn.Phase() != channel.Ended {
-			return true
-		}
-	}
-	return false
-}
+func (s *service) streaming() bool { return s.openStreams > 0 }
 
 // abandon gives up on the handlers and senders of a service that is leaving, and
 // notes what that loses. It returns how many handlers still run, and needs the endpoint's lock.
@@ -148,6 +139,7 @@ func (h *holder) finish() {
 		if over {
 			c.names.retire(s)
 		}
+		wait := s.finishPause(pause)
 		c.endpoint.Unlock()
 
 		if !busy && !streaming {
@@ -169,8 +161,17 @@ func (h *holder) finish() {
 			reminded = now
 			h.remindOldGateway()
 		}
-		h.wait(context.Background(), pause)
+		h.wait(context.Background(), wait)
 	}
+}
+
+// finishPause spaces the looks of services that have only streams left, which may
+// stay open for good. The last to close wakes its holder. It needs the endpoint's lock.
+func (s *service) finishPause(pause time.Duration) time.Duration {
+	if s.busy() || !s.told() {
+		return pause
+	}
+	return max(pause, time.Duration(len(s.client.names.active))*lookPausePerName)
 }
 
 // remindOldGateway has a gateway of release 0.1.0 go on holding new callers, while

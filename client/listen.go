@@ -68,8 +68,22 @@ func (s *stream) Start(conn *endpoint.Conn) {
 	l := s.listener
 	s.conn, s.local, s.remote = conn, l.addr, Addr{Node: conn.Terms().Origin}
 	conn.Accept(0)
+	s.counted = true
+	l.service.openStreams++
 	l.backlog = append(l.backlog, s)
 	l.arrived.raise()
+}
+
+// uncount is called when a stream is closed, and when it ends.
+func (s *stream) uncount() {
+	if !s.counted {
+		return
+	}
+	s.counted = false
+	service := s.listener.service
+	if service.openStreams--; service.openStreams == 0 && service.cause != nil {
+		service.changed.raise()
+	}
 }
 
 // Left implements endpoint.Leaver.

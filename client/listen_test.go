@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"sync"
@@ -177,4 +178,31 @@ func TestAHandlerAndAListenerShareANameAndAreReplacedTogether(t *testing.T) {
 		t.Errorf("got %q and error %v", text, err)
 	}
 	wantAnswer(t, caller, "new")
+}
+
+func TestStreamsThatOutliveManyListenersCostABoundedNumberOfLooks(t *testing.T) {
+	t.Parallel()
+	n := testbed.Start(t, "a")
+	c, dialler, ctx := n.Attach(), n.Attach(), testbed.Context(t)
+	var accepted []net.Conn
+	for i := range 50 {
+		name := fmt.Sprint("once", i)
+		l, err := c.Listen(name)
+		noError(t, err)
+		_, err = dialler.Dial(ctx, name)
+		noError(t, err)
+		conn, err := l.Accept()
+		noError(t, err)
+		noError(t, l.Close())
+		accepted = append(accepted, conn)
+	}
+	if looks := c.FinishingLooks(); looks == 0 || looks > 500 {
+		t.Errorf("the idle client looks at its closed listeners %d times a second", looks)
+	}
+	// Half are closed here, and half are ended by the far end.
+	for _, conn := range accepted[:25] {
+		noError(t, conn.Close())
+	}
+	noError(t, dialler.Close())
+	testwait.Until(t, "every service has finished", func() bool { return c.FinishingLooks() == 0 })
 }

@@ -1,6 +1,10 @@
 package client
 
-import "github.com/seamgate/seamgate/internal/ident"
+import (
+	"time"
+
+	"github.com/seamgate/seamgate/internal/ident"
+)
 
 // InstanceID returns the id under which the client holds its lock.
 func (c *Client) InstanceID() ident.ID { return c.endpoint.Instance() }
@@ -15,4 +19,16 @@ func (c *Client) RepeatsADial() bool {
 		}
 	}
 	return false
+}
+
+// FinishingLooks returns how many times a second the holders of services that have left look at them.
+func (c *Client) FinishingLooks() (perSecond int) {
+	c.endpoint.Lock()
+	defer c.endpoint.Unlock()
+	for s := range c.names.active {
+		if s.cause != nil {
+			perSecond += int(time.Second / s.finishPause(maxFinishPause))
+		}
+	}
+	return perSecond
 }

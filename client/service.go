@@ -34,6 +34,8 @@ type service struct {
 	listener *listener
 	quota    channel.Quota // of the streams
 	offer    offer
+	// openStreams counts those that came here and are neither closed nor ended.
+	openStreams int
 	// granted is set by a gateway's first grant, and held when the program is told.
 	granted, held bool
 	// secondKindUntil is in the endpoint's time.

@@ -30,6 +30,7 @@ type stream struct {
 	conn      *endpoint.Conn
 	successor *record.Successor // nil unless dialled
 	closed    bool
+	counted   bool // in its service's openStreams
 	unwanted  bool // bytes have arrived since Close
 	// deliveredAt is when a closed stream had been delivered in full, or zero.
 	deliveredAt time.Duration
@@ -84,6 +85,9 @@ func (s *stream) Changed() {
 		conn.Release()
 	case s.unwanted && conn.Delivered():
 		conn.End(channel.Closed, closedText)
+	}
+	if ended {
+		s.uncount()
 	}
 	if ended || conn.UnreadBytes() > 0 || conn.ReadClosed() {
 		s.reading.changed.raise()
@@ -204,6 +208,7 @@ func (s *stream) Close() error { return s.control("close", s.shut) }
 
 func (s *stream) shut() {
 	s.closed = true
+	s.uncount()
 	s.conn.CloseWrite()
 	if s.conn.Phase() == channel.Ended {
 		s.conn.Release()
