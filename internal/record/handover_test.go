@@ -10,6 +10,7 @@ import (
 
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/endpoint/endpointtest"
+	"github.com/seamgate/seamgate/internal/ident"
 )
 
 func TestOnlyCallsThatTheMarkGivesBackGoToTheSuccessor(t *testing.T) {
@@ -169,5 +170,27 @@ func TestASenderWithHandledButUnflushedMessagesIsNotIdle(t *testing.T) {
 	}
 	if flush := f.flush(s); flush.Err != nil || !s.Idle() {
 		t.Fatalf("after a flush with %v, idle is %v", flush.Err, s.Idle())
+	}
+}
+
+// A roll drains a node and then shuts its service down.
+func TestASenderThatWasToldToMoveOnInsideALongMessageStillHandsOver(t *testing.T) {
+	f, long := newTarget(t), strings.Repeat("L", 200<<10)
+	s := NewSender(f.Endpoint, ident.Target{Service: "kv", Node: "a"}, &f.Quota)
+	f.sendMessages(s, "a", long)
+	flush := f.flush(s)
+	f.acceptAs(1, 2, 1)
+	f.Do(func() {
+		if s.MoveOn(); !s.ledger.moving || s.writer.begun() == nil {
+			t.Error("the sender is not moving with a message half sent")
+		}
+	})
+	if f.send(mark(0, statusExpected)); flush.dones != 0 {
+		t.Fatalf("the flush ended with %v", flush.Err)
+	}
+	f.acceptAs(2, 2, 3)
+	f.acknowledgeAll()
+	if start := slices.Concat(short(typeMessage, 0, "a"), head(header{typ: typeMessage, length: len(long)})); !bytes.HasPrefix(f.stream, start) || s.InFlight() != 2 {
+		t.Fatalf("%d are in flight, and the successor got %.60q", s.InFlight(), f.stream)
 	}
 }

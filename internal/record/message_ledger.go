@@ -159,7 +159,8 @@ type retainedReader struct {
 
 func (r *retainedReader) admit(h header) ([]byte, bool, error) {
 	// A service that gave a wrong offset has had the inside of a body parsed.
-	if r.arriving.body != nil {
+	// Only the Sync of MoveOn comes between the pieces of a message.
+	if r.arriving.body != nil && h.typ != typeSync {
 		return nil, false, errUnexpected(h)
 	}
 	switch h.typ {
