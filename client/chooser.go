@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -40,8 +41,8 @@ func (c *Client) chooseFor(r *route) {
 func (ch *chooser) choices(turn uint64, first string) endpoint.Choices {
 	return func() ([]string, error) {
 		target := ch.route.target
-		if err := ch.client.listingObstacle(); err != nil && target.AnyNode() && len(ch.listing) == 0 {
-			return nil, err
+		if target.AnyNode() && len(ch.listing) == 0 {
+			return nil, cmp.Or(ch.client.listingObstacle(), ch.client.directory.feeds[target.Service].refusal)
 		}
 		nodes := ch.listing.Order(target, turn)
 		if ch.listing.IsFit(first) {

@@ -186,6 +186,7 @@ func TestSecondTakeoverIsToldOfTheFirst(t *testing.T) {
 	binary := harness.Today(t).Seamgate(t)
 	wantFailedCommand(t, harness.Run(t, b.near.RunCommand("--takeover")), "another takeover is in progress")
 	wantFailedCommand(t, harness.Run(t, b.near.Command("upgrade", "--binary", binary)), "another takeover is in progress")
+	harness.Output(t, b.near.Command("reload")) // which changes no route
 	first.passThrough(handover.KindServing)
 	if state := b.near.Wait(); !state.Success() || b.near.Status().PID != first.PID() {
 		t.Fatalf("the old process ended with %v, and process %d answers", state, b.near.Status().PID)

@@ -61,7 +61,9 @@ type Gateway struct {
 	reloads      chan ReloadRequest
 	pending      atomic.Pointer[admin.Reload]
 	ruleWarnings atomic.Pointer[[]string]
-	succession   *takeover.Succession
+	// routes are the forwards and exposes that were last applied.
+	routes     atomic.Pointer[forward.Config]
+	succession *takeover.Succession
 
 	// life ends when the gateway stops; work counts the goroutines that it ends.
 	life      context.Context
@@ -117,6 +119,7 @@ func prepare(cfg Config, log *zap.Logger) (g *Gateway, self peers.Self, err erro
 	g.carriers = &carrier.Set{Node: cfg.Name, Memory: memory.NewLinks(cfg.Name, g.memory.LinkBytes)}
 	g.carriers.Keys.Store(keys)
 	g.ruleWarnings.Store(new(cfg.Warnings()))
+	g.routes.Store(new(cfg.routes()))
 	g.catalogue = newCatalogue(g, self.Member)
 	g.queues.LimitBytes, g.queues.FloorBytes = g.memory.QueueBytes, memory.QueueFloorBytes
 	g.life, g.end = context.WithCancel(context.Background())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"reflect"
 	"slices"
 
 	"github.com/seamgate/seamgate/gateway/internal/mesh"
@@ -52,13 +53,15 @@ func (g *Gateway) Reconfigure(cfg Config) (report admin.Reload, err error) {
 
 // ReconfigureAll is Reconfigure, and also applies Forward, Expose, Health,
 // HealthInterval, CutUnhealthy and ProxyProtocol. Open connections keep the route
-// that they have. It fails during a takeover, and one that comes meanwhile waits.
+// that they have. A change to those fails during a takeover, and a takeover that comes meanwhile waits.
 func (g *Gateway) ReconfigureAll(cfg Config) (report admin.Reload, err error) {
 	if err := cfg.Validate(); err != nil {
 		return report, err
 	}
 	release, err := g.succession.Hold()
-	if err != nil {
+	if err != nil && reflect.DeepEqual(cfg.routes(), *g.routes.Load()) {
+		return g.Reconfigure(cfg)
+	} else if err != nil {
 		return report, err
 	}
 	defer release()
@@ -79,6 +82,7 @@ func (g *Gateway) ReconfigureAll(cfg Config) (report admin.Reload, err error) {
 	change.Commit()
 	names.Grant()
 	g.ruleWarnings.Store(new(cfg.Warnings()))
+	g.routes.Store(new(cfg.routes()))
 	report.Warnings = append(report.Warnings, g.warnings()...)
 	return report, nil
 }
