@@ -44,12 +44,14 @@ dist:
 LONG := TestLong_
 long_packages = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func $(LONG)' .)))
 
+# Most tests wait for the product's timers, so more run at once than there are cores.
 test:
-	$(GO) test -tags '$(TAGS)' $(RACE) -skip '^$(LONG)' -timeout 20m $(TESTFLAGS) ./...
+	$(GO) test -tags '$(TAGS)' $(RACE) -parallel $$((2 * $$(nproc))) -skip '^$(LONG)' -timeout 20m $(TESTFLAGS) ./...
 	$(GO) test -run AllocatesNothing ./gateway/internal/relay
 
 test-long:
 	$(GO) test -tags '$(TAGS)' $(RACE) -run '^$(LONG)' -timeout 30m $(TESTFLAGS) $(long_packages)
+	$(GO) test -run AllocatesNothing ./e2e
 
 # The tests build their programs themselves, which Go's test cache cannot see.
 test-rc:

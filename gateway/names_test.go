@@ -69,15 +69,16 @@ func TestADetachedHolderKeepsItsNameAndItsNewChannels(t *testing.T) {
 	rival.wantNotice("retry")
 
 	claim.Release()
-	rival.ask(rival.terms("kv", ""))
-	rival.wantNotice("no route")
+	awaitRefusal(rival, "kv")
 	wantOffer(rival, control.Service{Name: "kv"}, "granted")
 }
 
 // awaitEndOfGrace returns once the gateway no longer waits for every missing service.
-func awaitEndOfGrace(c *rawClient) {
-	testwait.Until(c.t, "a missing service is refused", func() bool {
-		c.ask(c.terms("missing", ""))
+func awaitEndOfGrace(c *rawClient) { awaitRefusal(c, "missing") }
+
+func awaitRefusal(c *rawClient, service string) {
+	testwait.Until(c.t, "service "+service+" is refused", func() bool {
+		c.ask(c.terms(service, ""))
 		code, _ := channel.ParseDetach(c.next().Payload)
 		return code == channel.NoRoute
 	})

@@ -71,7 +71,7 @@ func (c *Cluster) WaitMembers() {
 func (g *Gateway) WaitMembers(peers ...*Gateway) {
 	g.t.Helper()
 	for _, peer := range peers {
-		boot := peer.Status().Boot
+		boot := peer.WaitStatus("the gateway to start", func(admin.Status) error { return nil }).Boot
 		g.WaitStatus("boot "+boot+" of "+peer.Node+" as a member", func(s admin.Status) error {
 			if m := Member(s, peer.Node); m.Boot != boot || m.State != admin.Alive || m.Problem != "" {
 				return fmt.Errorf("its row is %+v", m)

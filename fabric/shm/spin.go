@@ -35,7 +35,8 @@ func (s *spinner) spin(due func() bool) bool {
 	} else if start.Sub(awakeSince) > awakeLimit {
 		return false
 	}
-	for time.Since(start) < spinLimit {
+	// The first poll comes whatever the time: a spin that lost its core has not failed.
+	for first := true; first || time.Since(start) < spinLimit; first = false {
 		if poll(due) {
 			s.awakeSince = awakeSince
 			s.penalty -= (s.penalty + 7) / 8
