@@ -93,11 +93,13 @@ func TestLong_ThePackageIsInstalledUpgradedAndRemovedUnderSystemd(t *testing.T) 
 
 	t.Log("a stop waits for a slow successor to leave the cluster")
 	m.output("dpkg --install " + newer)
-	boot := m.waitMain().Boot
+	slow := m.waitMain()
+	boot := slow.Boot
 	peer.WaitStatus("the last boot of a", memberIs(admin.Alive, boot))
-	m.output("echo 1 >" + unitCgroup + "/cgroup.freeze; systemctl stop --no-block seamgate")
+	// Not by the cgroup's freezer, which does not hold through a stop.
+	m.output(fmt.Sprint("kill -STOP ", slow.PID, "; systemctl stop --no-block seamgate"))
 	harness.Eventually(t, "the stop to begin", func() error { return harness.Mentions(m.property("ActiveState"), "deactivating") })
-	m.output("echo 0 >" + unitCgroup + "/cgroup.freeze")
+	m.output(fmt.Sprint("kill -CONT ", slow.PID))
 	peer.WaitStatus("a to leave", memberIs(admin.Left, boot))
 
 	t.Log("a purge stops the gateway and leaves nothing")
