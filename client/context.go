@@ -105,10 +105,19 @@ func newCallContext(job *record.Job, e *endpoint.Endpoint) *handlerContext {
 	return h
 }
 
-// newMessageContext ends with life, not with its handler.
-func newMessageContext(life context.Context, job *record.Job) *handlerContext {
+// messageContext ends with life, not with its handler. A channel's messages that
+// have no metadata share one, so that handling them allocates nothing.
+func messageContext(life context.Context, job *record.Job) *handlerContext {
+	if h, ok := (*job.Kept()).(*handlerContext); ok && job.Metadata == nil {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.released = false
+		return h
+	}
 	h := &handlerContext{origin: job.Origin(), inner: life}
-	h.scope = scope{handler: h, metadata: job.Metadata}
+	if h.scope = (scope{handler: h, metadata: job.Metadata}); job.Metadata == nil {
+		*job.Kept() = h
+	}
 	return h
 }
 

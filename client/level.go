@@ -86,7 +86,7 @@ func (l *level) handleMessages(run *record.Job) (count int) {
 	resendable := run.Resendable()
 	for m := run; m != nil && l.life.Err() == nil && (!resendable || !l.stopped.Load()); m = m.More {
 		if ctx == nil || m.Metadata != nil || ctx.scope.metadata != nil {
-			ctx = newMessageContext(l.life, m)
+			ctx = messageContext(l.life, m)
 			m.Watcher = ctx
 		}
 		_, _ = l.handler(ctx, m.Body) // there is nobody to tell

@@ -87,6 +87,11 @@ func (p *Process) Signal(signal syscall.Signal) {
 	}
 }
 
+// Kill ends the process, unless it has ended by itself.
+func (p *Process) Kill() {
+	_ = p.cmd.Process.Kill() // fails only if it has ended
+}
+
 // Freeze sends SIGSTOP and waits until every thread has stopped, which the
 // signal alone does not promise.
 func (p *Process) Freeze() {

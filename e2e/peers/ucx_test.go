@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -62,9 +61,7 @@ func ucxPair(b *testing.B, program string, env, serverArgs, clientArgs []string)
 		return err
 	})
 	out, cpu := measure(b, command(append(clientArgs, "127.0.0.1")...))
-	if !server.Exited() {
-		server.Signal(syscall.SIGKILL)
-	}
+	server.Kill()
 	state := server.Wait()
 	return out, cpu + state.UserTime() + state.SystemTime()
 }

@@ -49,6 +49,9 @@ type Origin struct {
 // Origin returns where the job came from.
 func (job *Job) Origin() *Origin { return &job.callee.origin }
 
+// Kept returns a place that lasts from one run of a channel's messages to the next.
+func (job *Job) Kept() *Watcher { return &job.callee.mailbox.kept }
+
 // Resendable reports whether the sender can give a successor the messages of this
 // run that are not handled. If not, a service that leaves should still handle them.
 func (job *Job) Resendable() bool { return job.callee.features.handover }

@@ -14,7 +14,8 @@ const (
 // mailbox is a channel's one-way messages that have arrived.
 type mailbox struct {
 	waiting list.List[*Job]
-	running bool // a run of messages is ready or being handled
+	running bool    // a run of messages is ready or being handled
+	kept    Watcher // belongs to whoever handles a run
 	// orphaned says that the sender has gone, and the channel still has unread messages.
 	orphaned bool
 	// Counts of messages.
