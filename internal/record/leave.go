@@ -90,11 +90,11 @@ func (s *Service) Abandon() int {
 		c.conn.End(channel.Closed, "the far end's client has closed")
 	}
 	s.Leave(abandoned)
-	return s.running.Len()
+	return s.running
 }
 
 // Busy reports whether a handler runs, or will yet.
-func (s *Service) Busy() bool { return s.running.Len()+s.ready.Len() > 0 }
+func (s *Service) Busy() bool { return s.running+s.ready.Len() > 0 }
 
 // Settled reports whether a service that leaves has nothing more to do, and its
 // senders have all that they need from it.

@@ -18,7 +18,7 @@ type Service struct {
 	wake     func()
 
 	ready      list.List[*Job]
-	running    list.List[*Job]    // from Next to Finish
+	running    int                // jobs between Next and Finish
 	stalled    list.List[*callee] // wait for heldBytes to fall, first come first served
 	spare      list.List[*Job]    // at most maxChannelJobs, for use again
 	heldBytes  int
@@ -77,7 +77,7 @@ func (s *Service) Next() *Job {
 			continue
 		}
 		job.begun = true
-		s.running.PushBack(job)
+		s.running++
 		return job
 	}
 	return nil
@@ -90,7 +90,7 @@ func (s *Service) Finish(job *Job, reply []byte, err *HandlerError) {
 		s.FinishRun(job, maxBatchJobs)
 		return
 	}
-	s.running.Remove(job)
+	s.running--
 	if err == nil && len(reply) > MaxMessageBytes {
 		err = &HandlerError{Text: fmt.Sprintf("the handler's reply has %d bytes; the limit is %d", len(reply), MaxMessageBytes)}
 	}
@@ -108,7 +108,7 @@ func (s *Service) Finish(job *Job, reply []byte, err *HandlerError) {
 // stop short only after Leave with Closed or HandingOver, if the run is
 // Resendable, or after Abandon.
 func (s *Service) FinishRun(job *Job, count int) {
-	s.running.Remove(job)
+	s.running--
 	job.callee.handled(job, count)
 }
 
