@@ -101,6 +101,12 @@ func (s *sender) unacknowledged() int { return s.kept.Len() - s.retainedBytes }
 // Delivered reports whether the far endpoint has all that was written.
 func (c *Channel) Delivered() bool { return c.send.acked == c.send.written }
 
+// Stalled reports whether bytes wait because the far endpoint's reader takes none.
+func (c *Channel) Stalled() bool {
+	s := &c.send
+	return c.phase == Flowing && s.acked >= s.limit && (s.wanting || s.acked < s.written)
+}
+
 // Hurry asks for all that is written so far to be acknowledged without delay.
 func (c *Channel) Hurry() { c.send.urgentAt = c.send.written }
 

@@ -106,8 +106,13 @@ type Socket struct {
 	// TimeLeft is zero if there is no deadline.
 	TimeLeft time.Duration
 	// ID and Age are zero from release 0.1.0.
-	ID      uint64
-	Age     time.Duration
+	ID  uint64
+	Age time.Duration
+	// Failed stands in for Socket if the socket's error has been taken, so that it reads
+	// as if its stream had ended. Release 0.1.0 closes it, and sees one that was reset.
+	Failed Descriptor
+	// Aborted has the socket of an ended channel reset, behind its last bytes.
+	Aborted bool
 	Channel channel.State
 }
 
@@ -120,6 +125,8 @@ func (s *Socket) fields(c *codec) {
 	c.millis(6, &s.TimeLeft)
 	c.uint(7, &s.ID)
 	c.millis(8, &s.Age)
+	c.descriptor(9, &s.Failed)
+	c.bool(10, &s.Aborted)
 
 	state := &s.Channel
 	c.terms(16, &state.Terms)

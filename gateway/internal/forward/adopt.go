@@ -131,12 +131,16 @@ func (f *Forwarder) restoreBatch(batch *handover.Sockets, routes []*route) error
 
 func (f *Forwarder) restoreSocket(record *handover.Socket, r *route) error {
 	s := &socket{forwarder: f, route: r, readEnded: record.ReadEnded, writeEnded: record.WriteEnded}
+	if record.Failed.Valid() && !record.Socket.Valid() {
+		record.Socket = handover.Describe(record.Failed.Take())
+		s.tookError(errConnectionLost)
+	}
 	interest := wantNothing
 	switch ended := record.Channel.Ended; {
 	case ended && (record.Dialling || !record.Socket.Valid()):
 		return errors.New("it has neither a channel nor a socket")
 	case ended:
-		s.state = finishing
+		s.state, s.aborted = finishing, record.Aborted || !record.Channel.ReadClosed
 	case record.Dialling:
 		s.state, interest = dialling, wantWrite
 	case !record.Socket.Valid():
@@ -176,9 +180,6 @@ func (f *Forwarder) Commit() {
 	f.forgetIdleRoutes()
 	for s := f.sockets.Front(); s != nil; {
 		next := s.Next()
-		if s.state == carrying && s.readEnded && s.route.network == TCP {
-			probeEvery(s.fd, usualProbeInterval) // the old process may have been probing, and this one is not yet
-		}
 		if s.state == finishing {
 			s.finish()
 		} else if s.state == dialling && s.fd == noFD {

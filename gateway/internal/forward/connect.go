@@ -96,7 +96,17 @@ func (a *attempt) finishLocked() {
 }
 
 // startConnect returns a socket that becomes writable when b has answered.
-func startConnect(b backend) (int, error) {
+func startConnect(b backend) (fd int, err error) {
+	// The kernel now and then picks a source port that is in use.
+	for range 3 {
+		if fd, err = connectOnce(b); !errors.Is(err, unix.EADDRNOTAVAIL) {
+			break
+		}
+	}
+	return fd, err
+}
+
+func connectOnce(b backend) (int, error) {
 	fd, err := unix.Socket(b.family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return noFD, err
@@ -107,7 +117,7 @@ func startConnect(b backend) (int, error) {
 	if err == nil {
 		err = unix.Connect(fd, b.address)
 	}
-	if err != nil && !errors.Is(err, unix.EINPROGRESS) {
+	if err != nil && !errors.Is(err, unix.EINPROGRESS) && !errors.Is(err, unix.EINTR) {
 		_ = unix.Close(fd)
 		return noFD, err
 	}

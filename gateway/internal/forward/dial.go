@@ -1,9 +1,9 @@
 package forward
 
 import (
-	"context"
+	"cmp"
+	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"time"
 
@@ -17,12 +17,6 @@ import (
 // connectTimeout is allowed for a backend's name, and for each of its addresses.
 const connectTimeout = 10 * time.Second
 
-// backend is an address to try.
-type backend struct {
-	family  int
-	address unix.Sockaddr
-}
-
 // Start implements endpoint.Acceptor. The channel is accepted only once the
 // backend has answered, so that a refusal reaches the opener as one.
 func (s *socket) Start(conn *endpoint.Conn) {
@@ -33,20 +27,17 @@ func (s *socket) Start(conn *endpoint.Conn) {
 func (s *socket) dial() {
 	f, r := s.forwarder, s.route
 	if r.network == Unix {
-		s.try([]backend{{unix.AF_UNIX, &unix.SockaddrUnix{Name: r.address}}}, nil)
+		s.try([]backend{{family: unix.AF_UNIX, address: &unix.SockaddrUnix{Name: r.address}}}, nil)
 		return
 	}
 	host, port, _ := hostport.Split(r.address) // checked at the start
-	if host == "" {
-		host = "127.0.0.1"
-	}
-	if ip, err := netip.ParseAddr(host); err == nil && ip.Zone() == "" {
-		s.try([]backend{tcpBackend(ip, port)}, nil)
+	if ip, err := netip.ParseAddr(cmp.Or(host, "127.0.0.1")); err == nil && ip.Zone() == "" {
+		s.try(inOrder([]backend{tcpBackend(ip, port, 0)}), nil)
 		return
 	}
 	s.state = resolving
 	f.workers.Go(func() {
-		backends, err := resolve(f.lookups, host, port)
+		backends, err := resolve(f.lookups, f.calls.lookup, host, port)
 		if !f.lockWhenRunning() {
 			return
 		}
@@ -55,30 +46,6 @@ func (s *socket) dial() {
 			s.try(backends, err)
 		}
 	})
-}
-
-func resolve(ctx context.Context, host string, port uint16) ([]backend, error) {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-	backends := make([]backend, len(ips))
-	for i, ip := range ips {
-		backends[i] = tcpBackend(ip, port)
-	}
-	return backends, err
-}
-
-func tcpBackend(ip netip.Addr, port uint16) backend {
-	if ip = ip.Unmap(); ip.Is4() {
-		return backend{unix.AF_INET, &unix.SockaddrInet4{Addr: ip.As4(), Port: int(port)}}
-	}
-	address := &unix.SockaddrInet6{Addr: ip.As16(), Port: int(port)}
-	if ip.Zone() != "" {
-		if device, err := net.InterfaceByName(ip.Zone()); err == nil {
-			address.ZoneId = uint32(device.Index)
-		}
-	}
-	return backend{unix.AF_INET6, address}
 }
 
 // try connects to the first of backends, or refuses the channel for cause if
@@ -95,6 +62,9 @@ func (s *socket) try(backends []backend, cause error) {
 		return
 	}
 	s.state, s.backends, s.deadline = dialling, backends, f.endpoint.Now()+connectTimeout
+	if backends[0].brief && len(backends) > 1 {
+		s.deadline = f.endpoint.Now() + fallbackDelay
+	}
 	s.connect()
 }
 
@@ -105,11 +75,46 @@ func (s *socket) tryNext(cause error) {
 		s.dial()
 		return
 	}
-	s.try(s.backends[1:], cause)
+	// The first address is the one that the operator expects to hear of.
+	rest := s.backends[1:]
+	if cause = cmp.Or(s.backends[0].earlier, cause); len(rest) > 0 {
+		rest[0].earlier = cause
+	}
+	s.try(rest, cause)
 }
 
+// timedOut turns to the next address. One that has had only a moment gets another turn.
+func (s *socket) timedOut() {
+	if len(s.backends) < 2 || !s.backends[0].brief {
+		s.tryNext(fmt.Errorf("no answer within %v", connectTimeout))
+		return
+	}
+	again := s.backends[0]
+	s.backends[1].earlier, again.brief = again.earlier, false
+	s.try(append(s.backends[1:], again), nil)
+}
+
+// checkConnect returns why the connect failed. A backend that accepted and then reset
+// has not failed it: it may have said why.
+func (s *socket) checkConnect() error {
+	err := pendingError(s.fd)
+	if wasReset(err) {
+		s.tookError(err)
+		return nil
+	}
+	// If nothing listens on a local port, the kernel may pick that port as the source.
+	if err == nil && s.route.network == TCP {
+		if local, ok := localAddress(s.fd); ok && local == peerAddress(s.fd) {
+			return unix.ECONNREFUSED
+		}
+	}
+	return err
+}
+
+func wasReset(err error) bool { return errors.Is(err, unix.ECONNRESET) || errors.Is(err, unix.EPIPE) }
+
 func (s *socket) connected() {
-	if err := pendingError(s.fd); err != nil {
+	if err := s.checkConnect(); err != nil {
 		s.tryNext(err)
 		return
 	}
@@ -117,7 +122,9 @@ func (s *socket) connected() {
 		s.abort(s.forwarder.unfitText(x)) // it has turned unfit meanwhile, and the opener asks on
 		return
 	}
-	if err := s.writeProxyHeader(); err != nil {
+	if err := s.writeProxyHeader(); wasReset(err) {
+		s.tookError(err)
+	} else if err != nil {
 		s.tryNext(err)
 		return
 	}
@@ -128,8 +135,10 @@ func (s *socket) connected() {
 // Tick implements endpoint.Owner.
 func (s *socket) Tick(now time.Duration) bool {
 	if s.state == dialling && now >= s.deadline {
-		s.tryNext(fmt.Errorf("no answer within %v", connectTimeout))
+		s.timedOut()
 	}
+	s.watchIdle()
 	s.watchHalfClosed(now)
+	s.watchStalled(now)
 	return false
 }

@@ -2,79 +2,51 @@ package forward
 
 import (
 	"errors"
-	"fmt"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/seamgate/seamgate/internal/channel"
 )
 
-// fail ends a connection whose socket has failed, which resets the far one.
-func (s *socket) fail(cause error) {
-	s.sendLastInput()
-	s.abort(fmt.Sprintf("the socket on node %s failed: %v", s.forwarder.cfg.Node, cause))
-}
-
-// abort resets the socket, and the far one.
-func (s *socket) abort(text string) {
-	s.closeSocket()
-	if s.conn.Opener() && s.conn.Phase() == channel.Resuming {
-		// Only this end can make a path. If it left now, the far socket would stay
-		// open for the whole resume window.
-		s.state = socketLost
-		return
-	}
-	s.conn.End(channel.Aborted, text)
-	s.release()
-}
-
-// sendLastInput sends on what the application wrote before it failed, such as the
-// error with which a server turns a request down. The end of the stream is not
-// passed on: once its error has been collected, a reset socket reads as ended.
-func (s *socket) sendLastInput() {
-	scratch := s.forwarder.scratch
-	if room := s.conn.Room(); room > 0 && s.fd != noFD {
-		if n, _ := unix.Read(s.fd, scratch[:min(room, len(scratch))]); n > 0 {
-			s.route.counts.SentBytes += uint64(n)
-			s.conn.Write(nil, scratch[:n])
-		}
-	}
-}
-
-// ended deals with the end of the channel.
+// ended deals with the end of the channel. What has arrived is still passed on.
 func (s *socket) ended() {
 	ending := s.conn.Ending()
 	orderly := ending.Code == channel.Finished || ending.Code == channel.Closed
-	// A stream that has arrived whole is not taken from a slow reader because its sender has gone.
-	if s.state == carrying && (orderly || ending.Gone) && s.conn.ReadClosed() {
-		s.state, s.paused = finishing, false
-		s.finish()
-		return
-	}
-	if s.state == carrying {
-		s.write()
-	}
-	if !orderly && ending.Code != channel.Aborted {
+	// A stream that has arrived whole is not spoilt because its sender has gone.
+	clean := (orderly || ending.Gone) && s.conn.ReadClosed()
+	if !clean && !orderly && ending.Code != channel.Aborted {
 		s.forwarder.report(s.route, errors.New(ending.Text))
 	}
-	s.release()
+	if s.state != carrying {
+		s.release()
+		return
+	}
+	s.state, s.paused, s.aborted = finishing, false, !clean
+	s.finish()
 }
 
-// finish closes the socket once that cannot lose the last bytes. A close is
-// a reset if the application has sent more than was read, or does so later. So
-// its stream must have ended, or it must have acknowledged everything.
+// finish closes the socket once that cannot lose the last bytes. A close is a reset
+// if the channel was aborted, or the application has sent more than was read, or does
+// so later. Unless all that is ruled out, it must have acknowledged everything.
 func (s *socket) finish() {
 	f := s.forwarder
 	delete(f.polled, s)
 	s.write()
+	written := s.writeEnded
+	if !s.conn.ReadClosed() {
+		written = s.conn.UnreadBytes() == 0
+		s.extendIfMoving()
+	}
 	switch {
-	case s.writeErr != nil, s.deadline != 0 && f.endpoint.Now() >= s.deadline:
+	case s.readerGone, s.deadline != 0 && f.endpoint.Now() >= s.deadline:
 		s.release()
-	case s.writeEnded && (s.readEnded || s.flushed()):
-		disableReset(s.fd)
+	case written && (s.readEnded && !s.aborted || s.flushed()):
+		if !s.aborted {
+			disableReset(s.fd)
+		}
 		s.release()
 	default:
-		if s.writeEnded || s.deadline != 0 {
+		if written || s.deadline != 0 {
 			s.retryLater()
 		}
 		s.watch()
@@ -82,11 +54,8 @@ func (s *socket) finish() {
 }
 
 func (s *socket) flushed() bool {
-	if s.route.network == Unix {
-		return true // what was written is in the reader's queue already
-	}
-	unacknowledged, err := unix.IoctlGetInt(s.fd, unix.SIOCOUTQ)
-	return err != nil || unacknowledged == 0
+	// What was written to a Unix socket is in the reader's queue already.
+	return s.route.network == Unix || queuedBytes(s.fd, unix.SIOCOUTQ) == 0
 }
 
 // discardInput drops what the application writes after the far endpoint has
@@ -103,7 +72,7 @@ func (s *socket) discardInput() {
 	case err == nil:
 		s.readEnded = true
 	case !wouldBlock(err):
-		s.writeErr = err
+		s.readerGone = true
 	}
 }
 

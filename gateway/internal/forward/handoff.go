@@ -104,7 +104,10 @@ func (s *socket) snapshot(route int) handover.Socket {
 	now := s.forwarder.endpoint.Now()
 	record := handover.Socket{
 		Route: route, Socket: handover.Describe(s.fd), Dialling: s.state == resolving || s.state == dialling,
-		ReadEnded: s.readEnded, WriteEnded: s.writeEnded, ID: s.id, Age: now - s.since,
+		ReadEnded: s.readEnded, WriteEnded: s.writeEnded, ID: s.id, Age: now - s.since, Aborted: s.aborted,
+	}
+	if s.failure != nil {
+		record.Socket, record.Failed = handover.Descriptor{}, record.Socket
 	}
 	if s.deadline != 0 {
 		record.TimeLeft = max(s.deadline-now, sweepInterval)

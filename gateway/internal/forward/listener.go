@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -128,22 +129,29 @@ func (l *listener) acceptBatch() {
 // acceptWaiting returns the sockets that it accepted, also with an error.
 func (l *listener) acceptWaiting() (accepted []arrival, err error) {
 	for range batchAccepts {
-		switch fd, err := l.forwarder.calls.accept(l.fd); {
+		switch fd, client, err := l.forwarder.calls.accept(l.fd); {
 		case err == nil:
-			a := arrival{fd: fd}
+			a := arrival{fd: fd, client: client}
 			if l.network == TCP {
-				a.client = peerAddress(fd)
 				a.dialled, _ = localAddress(fd)
 			}
 			accepted = append(accepted, a)
 		case errors.Is(err, unix.EAGAIN):
 			return accepted, nil
-		case errors.Is(err, unix.ECONNABORTED), errors.Is(err, unix.EINTR):
+		case failedAlone(err):
 		default:
 			return accepted, err
 		}
 	}
 	return accepted, nil
+}
+
+// failedAlone reports whether an error of accept concerns only one connection, as accept(2) lists them.
+func failedAlone(err error) bool {
+	errno, _ := errors.AsType[unix.Errno](err)
+	return slices.Contains([]unix.Errno{
+		unix.ECONNABORTED, unix.EINTR, unix.ENETDOWN, unix.EPROTO, unix.ENOPROTOOPT, unix.EHOSTDOWN, unix.ENONET, unix.EHOSTUNREACH, unix.ENETUNREACH,
+	}, errno)
 }
 
 // carry opens a channel for a socket, which has its options from the listener.

@@ -3,6 +3,7 @@ package forward
 import (
 	"errors"
 	"net"
+	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -121,15 +122,15 @@ func TestAListenerIsNotClosedUnderItsAccept(t *testing.T) {
 	p := newPair(t, TCP)
 	accepting, proceed, outcome := make(chan struct{}), make(chan struct{}), make(chan error, 1)
 	p.near.endpoint.Lock()
-	p.near.calls.accept = func(listener int) (int, error) {
+	p.near.calls.accept = func(listener int) (int, netip.AddrPort, error) {
 		if len(outcome) > 0 {
-			return noFD, syscall.EAGAIN
+			return noFD, netip.AddrPort{}, syscall.EAGAIN
 		}
 		close(accepting)
 		<-proceed
-		fd, err := acceptOne(listener)
+		fd, from, err := acceptOne(listener)
 		outcome <- err
-		return fd, err
+		return fd, from, err
 	}
 	p.near.endpoint.Unlock()
 	client := p.dial()

@@ -1,6 +1,8 @@
 package forward
 
 import (
+	"net"
+	"net/netip"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -11,18 +13,21 @@ import (
 // under the lock. Tests replace them to stall one.
 type systemCalls struct {
 	connect func(backend) (fd int, err error)
-	accept  func(listener int) (fd int, err error)
+	accept  func(listener int) (fd int, client netip.AddrPort, err error)
+	lookup  lookupFunc
 	remove  func(path string) error
 	chmod   func(path string, mode os.FileMode) error
 }
 
 func realSystemCalls() systemCalls {
-	return systemCalls{connect: startConnect, accept: acceptOne, remove: os.Remove, chmod: os.Chmod}
+	return systemCalls{connect: startConnect, accept: acceptOne, lookup: net.DefaultResolver.LookupIPAddr, remove: os.Remove, chmod: os.Chmod}
 }
 
-func acceptOne(listener int) (int, error) {
-	fd, _, err := unix.Accept4(listener, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
-	return fd, err
+// acceptOne also knows the address of a client that has reset already, which getpeername does not.
+func acceptOne(listener int) (int, netip.AddrPort, error) {
+	fd, name, err := unix.Accept4(listener, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
+	client, _ := ipAddress(name)
+	return fd, client, err
 }
 
 // beginSetupLocked says that the caller will accept or connect without the lock.

@@ -1,7 +1,7 @@
 package forward
 
 import (
-	"errors"
+	"cmp"
 	"math/rand/v2"
 	"time"
 
@@ -19,9 +19,9 @@ const (
 	resolving state = iota // the backend's name is being looked up
 	dialling               // the backend has not answered yet
 	carrying               // bytes flow between the socket and the channel
-	// finishing: the channel ended in order, and its last bytes are still to be written.
+	// finishing: the channel has ended, and its last bytes are still to be written.
 	finishing
-	// socketLost: the socket failed, and the far end is told once there is a path.
+	// socketLost: the socket failed, and the far end is told once it has all that was read.
 	socketLost
 	released
 )
@@ -48,16 +48,23 @@ type socket struct {
 	filledRoom bool // the last read used all the channel's room
 	paused     bool // there is something to read and no room for it
 	blocked    bool // the socket takes no more for now
-	// readerGone marks a socket whose application reads no more, with nothing lost of
-	// what it wrote, so its stream is still sent in full. A TCP reset is that only
-	// once the stream has been delivered.
-	readerGone bool
+	// readerGone marks a socket that can no longer be written to. What comes for it is
+	// dropped, and what its application wrote is still sent.
+	readerGone, dropped bool
+	// failure is the socket's error, once a call has taken it. From then on the socket
+	// reads as if its stream had ended, which must not be passed on.
+	failure error
+	// aborted has a finishing socket reset behind its last bytes.
+	aborted bool
+	// stalledAt and leftBytes tell whether the bytes ahead of a reset still move.
+	stalledAt time.Duration
+	leftBytes int
+	// keptAlive is set once this process has set the socket's keep-alive.
+	keptAlive bool
 	// halfClosedAt is when all of the application's stream had been delivered, or zero.
 	halfClosedAt time.Duration
 	hungUp       bool // the application has closed the socket, and not only shut it down
-	probing      bool // it has been half-closed for a resume window
-	// writeErr is kept for Changed, since Take must not end the channel.
-	writeErr error
+	probing      bool // it has been half-closed for so long that a reset means a close
 
 	backends []backend // still to try, the present one first
 	attempt  *attempt  // set until the connect call has returned
@@ -76,8 +83,8 @@ func (s *socket) ready(events uint32) {
 		s.connected()
 		return
 	}
-	if events&unix.EPOLLERR != 0 && s.writeErr == nil {
-		s.writeErr = pendingError(s.fd)
+	if events&unix.EPOLLERR != 0 {
+		s.noteError()
 	}
 	if s.state == carrying && events&unix.EPOLLHUP != 0 && !s.writeEnded {
 		s.noteHangUp()
@@ -85,7 +92,7 @@ func (s *socket) ready(events uint32) {
 	if events&(unix.EPOLLOUT|unix.EPOLLHUP) != 0 {
 		s.blocked = false
 	}
-	if events&(unix.EPOLLIN|unix.EPOLLHUP) != 0 && !s.readEnded && s.writeErr == nil {
+	if events&(unix.EPOLLIN|unix.EPOLLHUP) != 0 && !s.readEnded {
 		s.read()
 	}
 	s.Changed()
@@ -96,6 +103,9 @@ func (s *socket) read() {
 	if s.state == finishing {
 		s.discardInput()
 		return
+	}
+	if room == 0 && s.readerGone && queuedBytes(s.fd, unix.SIOCINQ) == 0 {
+		room = 1 // to learn how the stream ends takes no room
 	}
 	if room == 0 {
 		s.filledRoom, s.paused = true, true
@@ -112,17 +122,17 @@ func (s *socket) read() {
 		if s.filledRoom = n == room; s.filledRoom {
 			s.conn.Want()
 		}
-	case err == nil:
+	case err == nil && s.failure == nil:
 		s.readEnded = true
 		s.conn.CloseWrite()
 	case !wouldBlock(err):
-		s.fail(err)
+		s.fail(cmp.Or(s.failure, err))
 	}
 }
 
 // Take implements endpoint.Owner.
 func (s *socket) Take(p []byte) int {
-	if len(p) < directWriteBytes || s.state != carrying || s.blocked || s.writeErr != nil {
+	if len(p) < directWriteBytes || s.state != carrying || s.blocked || s.readerGone {
 		return 0
 	}
 	n, err := nowait.Write(s.fd, p)
@@ -130,10 +140,8 @@ func (s *socket) Take(p []byte) int {
 }
 
 func (s *socket) wrote(n, offered int, err error) int {
-	if (s.route.network == Unix || s.readerGone) && errors.Is(err, unix.EPIPE) {
-		s.readerGone, n = true, offered
-	} else if err != nil && !wouldBlock(err) {
-		s.writeErr = err
+	if err != nil && !wouldBlock(err) {
+		s.tookError(err)
 	}
 	s.blocked, n = n < offered, max(n, 0)
 	s.route.counts.ReceivedBytes += uint64(n)
@@ -142,7 +150,7 @@ func (s *socket) wrote(n, offered int, err error) int {
 
 // write passes on what has arrived, and then the end of the stream.
 func (s *socket) write() {
-	for s.conn.UnreadBytes() > 0 && !s.blocked && s.writeErr == nil {
+	for s.conn.UnreadBytes() > 0 && !s.blocked && !s.readerGone {
 		var chunks [nowait.MaxChunks][]byte
 		count, offered := 0, 0
 		for ; count < len(chunks) && offered < s.conn.UnreadBytes(); count++ {
@@ -152,8 +160,16 @@ func (s *socket) write() {
 		n, err := nowait.Writev(s.fd, chunks[:count])
 		s.conn.Consume(s.wrote(n, offered, err))
 	}
-	if s.conn.ReadClosed() && s.conn.UnreadBytes() == 0 && !s.writeEnded && s.writeErr == nil {
-		s.writeEnded, s.writeErr = true, unix.Shutdown(s.fd, unix.SHUT_WR)
+	if s.readerGone {
+		s.blocked = false
+		if n := s.conn.UnreadBytes(); n > 0 {
+			s.dropped = true
+			s.conn.Consume(n)
+		}
+	}
+	if s.conn.ReadClosed() && s.conn.UnreadBytes() == 0 && !s.writeEnded {
+		s.writeEnded = true
+		_ = unix.Shutdown(s.fd, unix.SHUT_WR) // fails only if the connection has, which epoll reports
 	}
 }
 
@@ -162,22 +178,25 @@ func (*socket) Note([]byte) {}
 
 // Changed implements endpoint.Owner.
 func (s *socket) Changed() {
+	if s.stalledAt != 0 && !s.conn.Stalled() {
+		s.stalledAt = 0
+	}
 	switch {
 	case s.state == released:
 	case s.state == finishing:
 		s.finish()
 	case s.conn.Phase() == channel.Ended:
 		s.ended()
-	case s.state == socketLost && s.conn.Phase() == channel.Flowing:
-		s.fail(errors.New("connection lost"))
+	case s.state == socketLost:
+		s.abortIfDelivered()
 	case s.state == carrying:
 		s.carry()
 	}
 }
 
 func (s *socket) carry() {
-	if s.write(); s.writeErr != nil {
-		s.fail(s.writeErr)
+	if s.write(); s.failure != nil && !s.readEnded && queuedBytes(s.fd, unix.SIOCINQ) == 0 {
+		s.fail(s.failure)
 		return
 	}
 	if s.readerGone && s.readEnded && s.conn.Delivered() && s.conn.Phase() == channel.Flowing {

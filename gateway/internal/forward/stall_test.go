@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"net/netip"
 	"os"
 	"sync"
 	"testing"
@@ -89,7 +90,7 @@ func (p *pair) afterAccept(hook func()) {
 		if p.near.setups > 0 {
 			return false
 		}
-		p.near.calls.accept = func(listener int) (int, error) {
+		p.near.calls.accept = func(listener int) (int, netip.AddrPort, error) {
 			defer hook()
 			return acceptOne(listener)
 		}

@@ -97,13 +97,24 @@ func disableReset(fd int) {
 	_ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{}) // a reset is the safe failure
 }
 
-// usualProbeInterval is the kernel's default.
-const usualProbeInterval = 2 * time.Hour
+// A peer that has vanished is noticed after 150 s of silence, as with Go's net package.
+const (
+	keepAliveInterval = 15 * time.Second
+	keepAliveProbes   = 9
+)
 
-// probeEvery has the kernel ask an idle TCP socket's peer whether it is still there.
-func probeEvery(fd int, interval time.Duration) {
-	seconds := int(min(max(interval, time.Second), usualProbeInterval) / time.Second)
-	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, seconds) // the default applies otherwise
+// keepAlive has the kernel ask a TCP socket's peer whether it is still there, after
+// idle or keepAliveInterval, whichever is less. On failure the kernel's defaults apply.
+func keepAlive(fd int, idle time.Duration) {
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, int(keepAliveInterval/time.Second))
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPCNT, keepAliveProbes)
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, int(min(max(idle, time.Second), keepAliveInterval)/time.Second))
+}
+
+// queuedBytes returns the length of a socket's queue: SIOCINQ or SIOCOUTQ.
+func queuedBytes(fd int, queue uint) int {
+	n, _ := unix.IoctlGetUint32(fd, queue) // fails only for a listener
+	return int(n)
 }
 
 // pendingError returns and clears the error of a socket.
