@@ -40,6 +40,7 @@ type Cluster struct {
 	seeds     seedSet
 	lost      lostSet
 	pending   introductions
+	repairs   repairBudget
 
 	passenger  Passenger
 	broadcasts memberlist.TransmitLimitedQueue
@@ -64,6 +65,7 @@ func start(config Config, tune tuning) (*Cluster, error) {
 	c.seeking, c.endSeeking = context.WithCancel(c.running)
 	chatter := newLimitedLog(c.running, c.log)
 	c.transport = newTransport(c.running, config, c.address, c.keys, tune, chatter)
+	c.transport.hungUp = c.repair
 
 	if c.list, err = memberlist.Create(c.listConfig(config.Cluster, chatter)); err != nil {
 		c.endRunning()
@@ -111,6 +113,7 @@ func newCluster(config Config, tune tuning) (*Cluster, error) {
 	c.broadcasts.RetransmitMult, c.broadcasts.NumNodes = broadcastRepeats, func() int { return c.roster.size() + 1 }
 	c.lost.byNode = map[string]*lostMember{}
 	c.pending.init()
+	c.repairs.period = tune.repair
 	meta, err := c.encodeSelf(self)
 	c.self.offer(meta)
 	return c, err
@@ -128,7 +131,7 @@ func (c *Cluster) listConfig(cluster string, chatter *limitedLog) *memberlist.Co
 	// must still gossip, or nobody could be told why they cannot link.
 	d := delegate{c}
 	config.Delegate, config.Events, config.Alive, config.Merge = d, d, d, d
-	config.DisableTcpPingsForNode = d.probeFailed
+	config.DisableTcpPingsForNode = func(string) bool { return c.running.Err() != nil }
 
 	// LZW costs tens of KiB of tables for each packet, and saves little on ids.
 	config.EnableCompression = false

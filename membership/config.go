@@ -47,6 +47,8 @@ type tuning struct {
 	remember time.Duration
 	// retry is the usual pause between joins of a missing address.
 	retry time.Duration
+	// repair is the pause between the joins that repairBudget bounds.
+	repair time.Duration
 	// greet is how long, after its first member, a boot joins each one it finds.
 	greet time.Duration
 	// resolve is how often a seed with nothing missing is looked up again.
@@ -68,6 +70,7 @@ func defaultTuning() tuning {
 		pushPull: 30 * time.Second,
 		remember: 30 * time.Second,
 		retry:    time.Second,
+		repair:   2 * time.Second,
 		greet:    time.Second,
 		resolve:  30 * time.Second,
 		step:     3 * time.Second,

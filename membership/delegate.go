@@ -59,10 +59,12 @@ func (d delegate) NotifyUpdate(node *memberlist.Node) {
 		c.roster.expectLeave(node.Name)
 		d.NotifyLeave(node)
 	default:
-		greet := c.roster.put(member, address, c.tuning.greet)
+		greet, again := c.roster.put(member, address, c.tuning.greet)
 		c.Forget(member.Node)
 		c.events.push(Event{member.clone(), Alive})
-		if greet {
+		if greet && again {
+			c.repair(address)
+		} else if greet {
 			c.introduce(address)
 		}
 	}
@@ -75,25 +77,15 @@ func (d delegate) NotifyLeave(node *memberlist.Node) {
 		return
 	}
 	if gone.Node != c.node && !c.roster.hasNode(gone.Node) {
-		c.seekLost(gone.Node, gone.address)
+		c.seekLost(gone.Node, gone.address, state)
 	}
 	c.events.push(Event{gone.Member, state})
-}
-
-// probeFailed is memberlist asking whether to skip the TCP ping that follows an
-// unanswered UDP one. It is the first sign that a boot is gone, seconds before
-// the verdict, and a new boot with no seeds may be waiting at its address.
-func (d delegate) probeFailed(name string) (skipPing bool) {
-	if address, ok := d.c.roster.addressOf(name); ok {
-		d.c.introduce(address)
-	}
-	return d.c.running.Err() != nil
 }
 
 // heard sees each packet before memberlist does. A boot that knows nobody joins
 // the sender, who is probably probing an earlier boot at this address.
 func (c *Cluster) heard(from netip.AddrPort, sealed []byte) {
 	if c.roster.isEmpty() && c.keys.opensPacket(sealed) {
-		c.introduce(from)
+		c.repair(from)
 	}
 }

@@ -65,13 +65,22 @@ func (c *Cluster) join(ctx context.Context, address netip.AddrPort) (ident.ID, e
 	defer c.transport.joins.take(ticket)
 	_, err := c.list.Join([]string{ticket + "/" + address.String()})
 	if attempt.err != nil {
-		return ident.ID{}, explain(attempt.err)
+		return ident.ID{}, explainedError{explain(attempt.err).Error(), attempt.err}
 	}
 	if cause := errors.Unwrap(err); cause != nil {
 		err = cause // without the several lines of a list of one
 	}
 	return attempt.answerer, err
 }
+
+// explainedError has the words of explain, and keeps the cause.
+type explainedError struct {
+	text  string
+	cause error
+}
+
+func (e explainedError) Error() string { return e.text }
+func (e explainedError) Unwrap() error { return e.cause }
 
 // explain words a failed exchange without the local port, so that the same
 // fault reads the same each time.
@@ -97,8 +106,9 @@ func (t *transport) DialTimeout(address string, timeout time.Duration) (net.Conn
 
 func (t *transport) DialAddressTimeout(to memberlist.Address, timeout time.Duration) (net.Conn, error) {
 	attempt := t.joins.take(to.Name)
+	var hungUp func()
 	if attempt == nil {
-		attempt = &joinAttempt{ctx: t.running}
+		attempt, hungUp = &joinAttempt{ctx: t.running}, t.watchProbe(to.Addr)
 	}
 	conn, err := t.dial(attempt.ctx, to.Addr, timeout)
 	if err != nil {
@@ -106,7 +116,21 @@ func (t *transport) DialAddressTimeout(to memberlist.Address, timeout time.Durat
 		return nil, err
 	}
 	release := context.AfterFunc(attempt.ctx, func() { _ = conn.Close() })
-	return &dialedConn{Conn: conn, keys: t.keys, attempt: attempt, release: release}, nil
+	return &dialedConn{Conn: conn, keys: t.keys, attempt: attempt, release: release, hungUp: hungUp}, nil
+}
+
+// watchProbe returns what to call if one of memberlist's own streams is closed with
+// no answer. A boot does that at once to the TCP ping, which follows an unanswered UDP
+// one, if it is meant for another. So a restart shows seconds before the verdict on
+// the old boot, and a boot that is only slow or gone causes no join.
+func (t *transport) watchProbe(to string) (hungUp func()) {
+	start := time.Now()
+	return func() {
+		// A starved boot hangs up too, but only when its time for the stream is over.
+		if address, err := parseAddress(to); err == nil && time.Since(start) < t.tuning.step/2 {
+			t.hungUp(address)
+		}
+	}
 }
 
 func (t *transport) dial(ctx context.Context, to string, timeout time.Duration) (net.Conn, error) {
@@ -127,6 +151,7 @@ type dialedConn struct {
 	keys    *keyring
 	attempt *joinAttempt
 	release func() bool
+	hungUp  func() // or nil
 	answer  *bytes.Reader
 }
 
@@ -141,6 +166,9 @@ func (d *dialedConn) Read(p []byte) (int, error) {
 
 func (d *dialedConn) readAnswer() error {
 	message, err := readSealed(d.Conn, func(int) {})
+	if d.hungUp != nil && errors.Is(err, io.EOF) {
+		d.hungUp()
+	}
 	if err != nil {
 		return err
 	}

@@ -150,6 +150,7 @@ func (p *port) boot(t testing.TB, name string, options ...option) *node {
 	tune := defaultTuning()
 	tune.probe, tune.gossip, tune.pushPull, tune.resolve, tune.greet = never, never, never, never, never
 	tune.retry, tune.step, tune.farewell = 50*time.Millisecond, 2*patience, 2*patience
+	tune.repair = tune.retry
 	tune.cut = func(address netip.AddrPort) bool {
 		_, cut := n.cutOff.Load(address.String())
 		return cut

@@ -66,17 +66,17 @@ func (l *lostSet) add(node string, lost *lostMember) {
 }
 
 // seekLost joins a node's last address until the node is back or forgotten.
-func (c *Cluster) seekLost(node string, address netip.AddrPort) {
+func (c *Cluster) seekLost(node string, address netip.AddrPort, state State) {
 	ctx, cancel := context.WithCancel(c.seeking)
 	since := time.Now()
 	c.lost.add(node, &lostMember{since: since, end: cancel})
 	go func() {
-		answered := false
+		answered, joins := false, attempts{occupied: state == Dead}
 		for pause := c.tuning.backOff(0); sleep.For(ctx, pause); {
 			next := time.Now().Add(c.tuning.backOff(time.Since(since)))
 			if !c.roster.hasAddress(address) {
 				// The join outlives Forget, which its own success calls.
-				_, err := c.join(c.seeking, address)
+				err := c.tryJoin(&joins, address)
 				if err == nil && !answered {
 					// A boot that was taken for dead answers before it reads the
 					// accusation, so it takes a second join to hear it refuted.
@@ -87,6 +87,13 @@ func (c *Cluster) seekLost(node string, address netip.AddrPort) {
 			pause = max(time.Until(next), c.tuning.soon())
 		}
 	}()
+}
+
+func (c *Cluster) tryJoin(joins *attempts, address netip.AddrPort) error {
+	return joins.try(c, func() error {
+		_, err := c.join(c.seeking, address)
+		return err
+	})
 }
 
 // introductions is the addresses to join once, promptly.
@@ -113,18 +120,31 @@ func (c *Cluster) Introduce(address string) {
 	c.introduce(parsed)
 }
 
-func (c *Cluster) introduce(address netip.AddrPort) {
+// introduce is for news of a boot, which slowness does not bring. Its first join is free.
+func (c *Cluster) introduce(address netip.AddrPort) { c.joinSoon(address, attempts{}) }
+
+// repair is for a sign that slowness can give too. It adds nothing to a join under way.
+func (c *Cluster) repair(address netip.AddrPort) {
+	if !c.pending.has(address) {
+		c.joinSoon(address, attempts{occupied: true})
+	}
+}
+
+func (c *Cluster) joinSoon(address netip.AddrPort, joins attempts) {
 	if address == c.address || c.seeking.Err() != nil || !c.pending.request(address) {
 		return
 	}
 	go func() {
-		for failed := false; c.pending.next(address, failed); {
+		for first, failed := true, false; c.pending.next(address, failed); first = false {
+			if !first && !failed {
+				joins = attempts{} // it has been introduced again
+			}
 			select {
 			case c.pending.slots <- struct{}{}:
 			case <-c.seeking.Done():
 				return
 			}
-			_, err := c.join(c.seeking, address)
+			err := c.tryJoin(&joins, address)
 			<-c.pending.slots
 			failed = err != nil
 			if !sleep.For(c.seeking, c.tuning.soon()) {
@@ -145,6 +165,13 @@ func (p *introductions) request(address netip.AddrPort) bool {
 	}
 	p.tries[address] = introductionTries
 	return !served
+}
+
+func (p *introductions) has(address netip.AddrPort) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_, served := p.tries[address]
+	return served
 }
 
 func (p *introductions) isIdle() bool {

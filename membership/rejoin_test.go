@@ -32,7 +32,7 @@ func TestABootThatKnowsNobodyJoinsWhoeverSendsItGossip(t *testing.T) {
 	converge(t, a, b)
 }
 
-func TestAFailedProbeJoinsTheAddressBeforeTheVerdict(t *testing.T) {
+func TestAProbeThatANewBootTurnsAwayJoinsItBeforeTheVerdict(t *testing.T) {
 	a := boot(t, "a", detecting)
 	b := boot(t, "b", seededBy(a.port.address))
 	converge(t, a, b)

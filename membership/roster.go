@@ -21,6 +21,8 @@ type roster struct {
 	atAddress map[netip.AddrPort]int
 	// foundAt is when the roster last stopped being empty.
 	foundAt time.Time
+	// refound says that it has done so more than once.
+	refound bool
 	// changed is closed, and replaced, when a boot comes or goes.
 	changed chan struct{}
 }
@@ -39,21 +41,22 @@ func (r *roster) init() {
 
 // put records a live boot. It reports whether the boot is one of the first
 // found, within window of the very first: those may not have heard of this one.
-func (r *roster) put(member Member, address netip.AddrPort, window time.Duration) (amongFirst bool) {
+// again says that this boot has had members before, and lost them all.
+func (r *roster) put(member Member, address netip.AddrPort, window time.Duration) (amongFirst, again bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	name := member.gossipName()
 	if known := r.byName[name]; known != nil {
 		known.Member, known.leaving = member, false
-		return false
+		return false, false
 	}
 	if len(r.byName) == 0 {
-		r.foundAt = time.Now()
+		r.foundAt, r.refound = time.Now(), !r.foundAt.IsZero()
 	}
 	r.byName[name] = &liveBoot{Member: member, address: address}
 	r.atAddress[address]++
 	r.signal()
-	return time.Since(r.foundAt) < window
+	return time.Since(r.foundAt) < window, r.refound
 }
 
 // expectLeave makes the boot's removal count as leaving.
@@ -134,15 +137,6 @@ func (r *roster) has(match func(*liveBoot) bool) bool {
 		}
 	}
 	return false
-}
-
-func (r *roster) addressOf(name string) (netip.AddrPort, bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if known := r.byName[name]; known != nil {
-		return known.address, true
-	}
-	return netip.AddrPort{}, false
 }
 
 func (r *roster) addresses() []netip.AddrPort {

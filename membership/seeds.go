@@ -51,6 +51,7 @@ type seedTarget struct {
 	// answerer is the boot last found there, which may advertise another address.
 	answerer ident.ID
 	err      error
+	attempts
 }
 
 // maxLoggedProblems bounds the warnings for one seed between two joins.
@@ -162,7 +163,12 @@ func (c *Cluster) passOver(ctx context.Context, s *seed) error {
 		target := &s.targets[i]
 		target.err = nil
 		if c.isMissing(*target) {
-			all.Go(func() { target.answerer, target.err = c.joinSeed(ctx, target.address) })
+			all.Go(func() {
+				target.err = target.try(c, func() (err error) {
+					target.answerer, err = c.joinSeed(ctx, target.address)
+					return err
+				})
+			})
 		}
 	}
 	all.Wait()

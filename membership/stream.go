@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"time"
 )
 
 const (
@@ -43,6 +44,9 @@ func (t *transport) serve(conn net.Conn) {
 		t.refuse(conn.RemoteAddr(), label, err)
 		return
 	}
+	if ctx.Err() != nil {
+		return // an answer could not be sent
+	}
 	select {
 	case t.streams <- &servedConn{Conn: conn, request: bytes.NewReader(slices.Concat(t.label, message)), end: cancel}:
 		<-ctx.Done()
@@ -58,6 +62,9 @@ type servedConn struct {
 }
 
 func (s *servedConn) Read(p []byte) (int, error) { return s.request.Read(p) }
+
+// SetDeadline does nothing: serve bounds the time, and may have closed the connection.
+func (*servedConn) SetDeadline(time.Time) error { return nil }
 
 func (s *servedConn) Close() error {
 	s.end()

@@ -35,6 +35,8 @@ type transport struct {
 	keys      *keyring
 	tuning    tuning
 	log       *limitedLog
+	// hungUp is told of a member's address at which a probe was turned away.
+	hungUp func(netip.AddrPort)
 
 	// Neither channel has a buffer: the queues are the kernel's, and the
 	// callers of ServeStream.

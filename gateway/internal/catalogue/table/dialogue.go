@@ -8,6 +8,14 @@ const (
 	maxRetryPause = 2 * time.Second
 	// packetTries is how many packets go unanswered before streams are used.
 	packetTries = 3
+	// The pause after a stream that got no answer doubles between these. Packets go on meanwhile.
+	minStreamPause = time.Second
+	maxStreamPause = 32 * time.Second
+	// maxRepeats bounds the members to which a repeat by stream has gone within
+	// repeatTime, and had no answer. A starved host answers nothing in time, and a stream
+	// costs both ends far more than a packet.
+	maxRepeats = 2
+	repeatTime = 4 * time.Second
 )
 
 // dialogue is the state of the direct messages between this boot and one other.
@@ -22,6 +30,18 @@ type dialogue struct {
 	// tries counts the messages that have asked in vain. The next may go at nextAt.
 	tries  int
 	nextAt time.Duration
+	streaming
+}
+
+// streaming is the streams that have gone to a boot since the last progress.
+type streaming struct {
+	// streams counts them. The next may go at streamAt.
+	streams  int
+	streamAt time.Duration
+	// repeatUntil is when the last stops counting toward maxRepeats.
+	repeatUntil time.Duration
+	// putOff says that one is due, and waits for room.
+	putOff bool
 }
 
 // hear takes a direct message, which has brought a newer page if news is set. A late
@@ -29,7 +49,7 @@ type dialogue struct {
 func (d *dialogue) hear(m *Message, news bool) {
 	// Only progress ends the pause, so two boots cannot keep each other busy.
 	if news || !d.heard || m.Holds > d.confirmed {
-		d.tries, d.nextAt = 0, 0
+		d.tries, d.nextAt, d.streaming = 0, 0, streaming{}
 	}
 	d.heard, d.confirmed, d.latest = true, m.Holds, max(d.latest, m.Version)
 	d.owed, d.owedStream = d.owed || m.Ask, d.owedStream || m.Ask && m.Stream
@@ -44,12 +64,16 @@ func (n *node) unsettled(version uint64) bool {
 }
 
 // speak returns the message that is due to the node, if any. Changes that are made
-// while one waits for its answer go together in the next.
-func (n *node) speak(now time.Duration, self *own) (m Message, due bool) {
+// while one waits for its answer go together in the next. room is how many more
+// repeats may go by stream.
+func (n *node) speak(now time.Duration, self *own, room *int) (m Message, due bool) {
 	page := self.page
 	unsettled := n.unsettled(page.Version)
 	if !unsettled {
-		n.tries, n.nextAt = 0, 0
+		n.tries, n.nextAt, n.streaming = 0, 0, streaming{}
+	}
+	if n.putOff && *room > 0 {
+		n.nextAt = now
 	}
 	if !n.owed && (!unsettled || now < n.nextAt) {
 		return m, false
@@ -63,6 +87,29 @@ func (n *node) speak(now time.Duration, self *own) (m Message, due bool) {
 		n.nextAt = now + min(minRetryPause<<min(n.tries, 8), maxRetryPause)
 		n.tries++
 	}
+	if !n.owedStream && m.Packet() == nil && !n.mayStream(now, m.Stream, room) {
+		if m.Stream = false; m.Packet() == nil {
+			m.Updates = nil
+		}
+	}
 	n.owed, n.owedStream = false, false
 	return m, true
+}
+
+// mayStream reports whether a stream may go now, and counts it if so. The first that
+// a message needs for its length always may; one in place of packets is a repeat.
+func (s *streaming) mayStream(now time.Duration, inPlaceOfPackets bool, room *int) bool {
+	if s.putOff = false; now < s.streamAt {
+		return false
+	}
+	if inPlaceOfPackets || s.streams > 0 {
+		if s.putOff = *room <= 0; s.putOff {
+			return false
+		}
+		*room--
+		s.repeatUntil = now + repeatTime
+	}
+	s.streamAt = max(now+min(minStreamPause<<min(s.streams, 8), maxStreamPause), s.repeatUntil)
+	s.streams++
+	return true
 }

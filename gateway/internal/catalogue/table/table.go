@@ -37,7 +37,9 @@ type Table struct {
 	usedBytes int
 	// turn is where the next full exchange begins.
 	turn int
-	out  Output
+	// nextRepeat is the node that has the first claim to room for a repeat by stream.
+	nextRepeat int
+	out        Output
 }
 
 // Output is what a Table wants done.
@@ -191,10 +193,22 @@ func (t *Table) Step(now time.Duration) Output {
 	if t.own.page.Starting && t.due(now, startTime) {
 		t.SetOwn(now, t.own.offered, t.own.page.Draining)
 	}
+	room := maxRepeats
 	for _, n := range t.nodes {
+		if now < n.repeatUntil {
+			room--
+		}
+	}
+	first := t.nextRepeat
+	for i := range t.nodes {
+		at, before := (first+i)%len(t.nodes), room
+		n := t.nodes[at]
 		t.expire(now, n)
-		if m, due := n.speak(now, &t.own); due {
+		if m, due := n.speak(now, &t.own, &room); due {
 			t.out.Sends = append(t.out.Sends, Send{n.Address, m})
+		}
+		if room < before {
+			t.nextRepeat = at + 1
 		}
 		if n.unsettled(t.own.page.Version) {
 			t.out.Next = min(t.out.Next, n.nextAt)
