@@ -62,6 +62,8 @@ func TestALimitedServiceIsReachedOnlyFromItsOwnNodeAndThoseNamed(t *testing.T) {
 	for range 3 {
 		wantTurnedDown(t, fromC, "vault@a", "node c may not reach service vault on node a: add vault=c to --allow on a")
 	}
+	testwait.Until(t, "that is logged", func() bool { return a.Logs.FilterMessageSnippet("--allow keeps").Len() > 0 })
+	must(t, a.Log().Sync())
 	if lines := a.Logs.FilterMessageSnippet("--allow keeps").Len(); lines != 1 {
 		t.Errorf("the refusal was logged %d times, want once", lines)
 	}

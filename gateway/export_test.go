@@ -3,6 +3,8 @@ package gateway
 import (
 	"testing"
 
+	"go.uber.org/zap"
+
 	"github.com/seamgate/seamgate/internal/testwait"
 )
 
@@ -20,3 +22,6 @@ func (g *Gateway) Counts() (resumes, refusals uint64) {
 	stats := g.relay.Stats()
 	return stats.Resumes, stats.Refusals + g.router.Refusals()
 }
+
+// Log returns the logger with its queue.
+func (g *Gateway) Log() *zap.Logger { return g.log }

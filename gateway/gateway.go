@@ -39,6 +39,7 @@ const lastFramesTime = 200 * time.Millisecond
 type Gateway struct {
 	cfg     Config
 	log     *zap.Logger
+	logs    queuedLog
 	warner  *loglimit.Warner
 	memory  memory.Plan
 	started time.Time
@@ -75,11 +76,15 @@ type Gateway struct {
 
 // Start runs a gateway until Close. When it returns, services can attach;
 // joining the cluster goes on in the background.
+//
+// Lines reach log from a goroutine of their own, through a bounded queue, so a log
+// that blocks holds up nothing. Start, Takeover and Close wait up to a second for theirs.
 func Start(cfg Config, log *zap.Logger) (*Gateway, error) {
 	g, self, err := prepare(cfg, log)
 	if err != nil {
 		return nil, err
 	}
+	defer g.logs.settle()
 	if g.sockets, err = sockets.Open(socketsConfig(&g.cfg)); err != nil {
 		return nil, err
 	}
@@ -112,8 +117,9 @@ func prepare(cfg Config, log *zap.Logger) (g *Gateway, self peers.Self, err erro
 	if self, err = describeSelf(&cfg, keys); err != nil {
 		return nil, self, err
 	}
+	log, logs := queueLog(log)
 	g = &Gateway{
-		cfg: cfg, log: log, warner: loglimit.NewWarner(log), memory: memory.NewPlan(cfg.MemoryBytes),
+		cfg: cfg, log: log, logs: logs, warner: loglimit.NewWarner(log), memory: memory.NewPlan(cfg.MemoryBytes),
 		router: router.New(cfg.Name, newAccess(cfg.Allow)), reloads: make(chan ReloadRequest), done: make(chan struct{}),
 	}
 	g.carriers = &carrier.Set{Node: cfg.Name, Memory: memory.NewLinks(cfg.Name, g.memory.LinkBytes)}
@@ -198,6 +204,7 @@ func (g *Gateway) Close() error {
 		g.work.Wait()
 		g.locks.Close()
 		g.log.Info("gateway has stopped")
+		g.logs.settle()
 		close(g.done)
 	})
 	return err

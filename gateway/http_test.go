@@ -172,9 +172,7 @@ func TestJunkAndSilenceOnTheHTTPPortKeepNoProbeOut(t *testing.T) {
 		dial()
 	}
 	wantHTTP(t, address, http.MethodGet, "/readyz", http.StatusOK)
-	if n.Logs.FilterMessage("too many connections say nothing").Len() == 0 {
-		t.Fatal("200 silent connections met no limit")
-	}
+	testwait.Until(t, "200 silent connections meet a limit", func() bool { return n.Logs.FilterMessage("too many connections say nothing").Len() > 0 })
 	_, _ = io.WriteString(oldest, "GET /healthz HTTP/1.0\r\n\r\n") // it should be closed
 	if answer, _ := io.ReadAll(oldest); len(answer) > 0 {
 		t.Errorf("the oldest connection kept its seat: %q", answer)

@@ -2,77 +2,81 @@ package gateway_test
 
 import (
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/seamgate/seamgate/compat"
 	"github.com/seamgate/seamgate/gateway"
-	"github.com/seamgate/seamgate/internal/control"
+	"github.com/seamgate/seamgate/internal/logqueue"
 	"github.com/seamgate/seamgate/internal/testbed"
 	"github.com/seamgate/seamgate/internal/testwait"
 )
 
-// blockingLog holds every writer while it is blocked.
+// blockingLog holds every write while blocked is locked.
 type blockingLog struct {
-	zapcore.LevelEnabler
-	blocked  atomic.Bool
-	released chan struct{}
-	waiting  sync.Map // by message
+	zapcore.Core
+	blocked *sync.RWMutex
 }
 
-func (l *blockingLog) With([]zapcore.Field) zapcore.Core { return l }
-func (*blockingLog) Sync() error                         { return nil }
-
-func (l *blockingLog) Check(e zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+func (l blockingLog) Check(e zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
 	return checked.AddCore(e, l)
 }
 
-func (l *blockingLog) Write(e zapcore.Entry, _ []zapcore.Field) error {
-	if l.blocked.Load() {
-		l.waiting.Store(e.Message, true)
-		<-l.released
-	}
-	return nil
+func (l blockingLog) Write(e zapcore.Entry, fields []zapcore.Field) error {
+	l.blocked.RLock()
+	defer l.blocked.RUnlock()
+	return l.Core.Write(e, fields)
 }
 
-func TestABlockedLogHoldsNoLockThatTheRelayNeeds(t *testing.T) {
+func TestAProgramsBlockedLoggerHoldsUpNothing(t *testing.T) {
 	t.Parallel()
-	key, log := keyed(t), &blockingLog{LevelEnabler: zap.DebugLevel, released: make(chan struct{})}
-	a := testbed.Start(t, "a", key, limiting("vault"))
+	core, logs := observer.New(zap.DebugLevel)
+	log := blockingLog{core, new(sync.RWMutex)}
+	a := testbed.Start(t, "a")
 	a.Stop()
+	log.blocked.Lock()
+	unblock := sync.OnceFunc(log.blocked.Unlock)
+	defer unblock()
 	var err error
 	a.Gateway, err = gateway.Start(a.Config, zap.New(log))
 	must(t, err)
-	b, c := testbed.Start(t, "b", key, testbed.Join(a)), testbed.Start(t, "c", key, testbed.Join(a))
+	b := testbed.Start(t, "b", testbed.Join(a))
 	a.Serve("near", testbed.Echo)
-	b.Serve("far", testbed.Echo)
-	fromB, leaver, joiner := b.Attach(), serving(oldClient(t, a), "old"), oldClient(t, a)
+	fromB := b.Attach()
 	wantAnswered(t, fromB, "near@a")
-	wantAnswered(t, c.Attach(), "near@a")
 
-	log.blocked.Store(true)
-	defer close(log.released)
-	for _, step := range []struct {
-		message string
-		cause   func()
-	}{
-		{"service has attached", func() { joiner.send(control.ServiceFrame(compat.Offer, "new", "")) }},
-		{"services have detached", leaver.detach},
-		{"a node asked for a service that --allow keeps from it", func() { wantTurnedDown(t, fromB, "vault@a", "--allow") }},
-		{"link is down", c.Stop},
-		{"node is gone", func() {}},
-	} {
-		step.cause()
-		testwait.Until(t, "the log holds up: "+step.message, func() bool {
-			_, waits := log.waiting.Load(step.message)
-			return waits
-		})
-		// New clients, so that each call needs a new path.
-		wantAnswered(t, a.Attach(), "far@b")
-		wantAnswered(t, b.Attach(), "near@a")
-		wantAnswered(t, a.Attach(), "near")
+	for range logqueue.MaxLines {
+		a.Log().Info("filling")
+	}
+	if a.Status().LogDroppedLines == 0 {
+		t.Error("status counts no dropped line")
+	}
+	old := a.Gateway
+	a.Gateway, err = gateway.Takeover(testbed.Context(t), a.Config, zap.New(log))
+	must(t, err)
+	testbed.Receive(t, old.Done())
+	wantAnswered(t, fromB, "near@a")
+	a.Stop()
+	if logs.Len() != 0 {
+		t.Fatal("the log was not blocked")
+	}
+
+	unblock()
+	for _, message := range []string{"log lines were dropped", "gateway has been taken over", "gateway has stopped"} {
+		testwait.Until(t, "the log has: "+message, func() bool { return logs.FilterMessageSnippet(message).Len() == 1 })
+	}
+}
+
+func TestAProgramHasTheLinesOfStartAndCloseWhenTheyReturn(t *testing.T) {
+	t.Parallel()
+	a := testbed.Start(t, "a")
+	if a.Logs.FilterMessage("gateway is ready").Len() != 1 {
+		t.Error("Start has returned before its line")
+	}
+	a.Stop()
+	if a.Logs.FilterMessage("gateway has stopped").Len() != 1 {
+		t.Error("Close has returned before its line")
 	}
 }

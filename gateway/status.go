@@ -28,7 +28,7 @@ func (g *Gateway) ownStatus() admin.Status {
 	s := admin.Status{
 		Node: self.Node, Boot: self.Boot.String(), Release: self.Release, PID: os.Getpid(), Cluster: self.Cluster,
 		Wire: wireRange(g.cfg.Wire), LocalWire: wireRange(g.cfg.LocalWire), Listen: g.sockets.TCP.Addr().String(),
-		HTTP: g.sockets.HTTPAddress(), RC: g.carriers.RC.Status(), Draining: g.router.Draining(),
+		HTTP: g.sockets.HTTPAddress(), RC: g.carriers.RC.Status(), Draining: g.router.Draining(), LogDroppedLines: g.logs.Dropped(),
 		Overload: admin.Overload{
 			QueuedBytes: g.queues.UsedBytes(), QueueLimitBytes: g.queues.LimitBytes,
 			Slowdowns: stats.Slowdowns, Sheds: stats.Sheds, OfferedBytes: stats.OfferedBytes,

@@ -34,6 +34,7 @@ func Takeover(ctx context.Context, cfg Config, log *zap.Logger) (*Gateway, error
 	if err != nil {
 		return nil, err
 	}
+	defer g.logs.settle()
 	adopt := func(in *takeover.Inheritance) {
 		g.sockets, g.forwarder = in.Sockets, in.Forwarder
 	}
@@ -111,5 +112,6 @@ func (g *Gateway) retire() {
 	g.locks.Close()
 	successor := g.Successor()
 	g.log.Info("gateway has been taken over", zap.Int("by_pid", successor.PID), zap.Error(successor.Err))
+	g.logs.settle()
 	close(g.done)
 }

@@ -3,10 +3,8 @@ package main
 import (
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime"
 	"runtime/debug"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -37,7 +35,8 @@ Each setting is also a key in the file given with --config, and a variable:
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		s, err := loader.Load(os.Environ())
 		level := zap.NewAtomicLevelAt(s.LogLevel)
-		log := newLogger(cmd.ErrOrStderr(), level, s.LogFormat)
+		log, flush := commandLogger(cmd, level, s.LogFormat)
+		defer flush()
 		for _, warning := range settings.Misspelt(os.Environ()) {
 			log.Warn(warning)
 		}
@@ -66,8 +65,6 @@ func runGateway(cmd *cobra.Command, config gateway.Config, takeover bool, log *z
 	ctx, stop := untilSignal(cmd)
 	defer stop()
 	reloads.catch()
-	// A log reader that goes away must not take the gateway with it.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	g, err := startGateway(ctx, config, takeover, log)
 	if err != nil {

@@ -50,7 +50,8 @@ over, and they wait for a successor for up to the resume window.`,
 		}
 		ctx, stop := untilSignal(cmd)
 		defer stop()
-		log := newLogger(cmd.ErrOrStderr(), zap.InfoLevel, "console")
+		log, flush := commandLogger(cmd, zap.InfoLevel, "console")
+		defer flush()
 		c, err := client.Attach(ctx, runDir(cmd), append(tuning(), client.WithLogger(log))...)
 		if err != nil {
 			return err

@@ -43,6 +43,18 @@ type Status struct {
 	NeedsRestart  List[string] `json:"needs_restart"`
 	// Warnings each end in a colon and a remedy.
 	Warnings List[string] `json:"warnings"`
+	// LogDroppedLines counts the lines that the log did not take.
+	LogDroppedLines uint64 `json:"log_dropped_lines"`
+	// HostProblems says where the host is not as the gateway needs it.
+	HostProblems List[HostProblem] `json:"host_problems"`
+}
+
+// HostProblem is something amiss with a file, an address or a name of the host.
+type HostProblem struct {
+	// Problem ends in a colon and a remedy.
+	Problem string `json:"problem"`
+	// Unready is set if it keeps services, commands or peers from reaching the gateway.
+	Unready bool `json:"unready"`
 }
 
 // Allow names the nodes that may reach a service, beside its own.

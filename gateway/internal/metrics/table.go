@@ -40,6 +40,8 @@ func table() []metric {
 		{"build_info", "node cluster release", "Always 1.", func(s *Sample, emit emitter) { emit(1, s.Node, s.Cluster, s.Release) }},
 		{"wire_offered", "to wire", "1 for each wire version on offer.", readOffers},
 		{"ready", "", "1 if /readyz says ready.", one(func(s *Sample) int { return bit(s.Ready) })},
+		{"host_problems", "", "Files, addresses and names of the host that need attention.", one(func(s *Sample) int { return len(s.HostProblems) })},
+		{"log_dropped_lines_total", "", "Lines that the log did not take.", one(func(s *Sample) uint64 { return s.LogDroppedLines })},
 		{"transport_available", "transport", "1 if the gateway can use the transport now.", readTransports},
 
 		{"members", "state problem", "Nodes, this one included.", readMembers},

@@ -50,6 +50,16 @@ func Status(w io.Writer, s admin.Status) {
 	for _, warning := range s.Warnings {
 		line("warning", warning)
 	}
+	for _, p := range s.HostProblems {
+		if p.Unready {
+			line("not ready", p.Problem)
+		} else {
+			line("warning", p.Problem)
+		}
+	}
+	if s.LogDroppedLines > 0 {
+		line("log", fmt.Sprintf("%d lines were dropped, because the log did not take them", s.LogDroppedLines))
+	}
 	for _, table := range []func(admin.Status) *Table{members, links, keys, refused, failingSeeds, clients, forwards, exposes, allow, channels} {
 		table(s).Write(w, "")
 	}
