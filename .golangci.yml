@@ -93,6 +93,7 @@ linters:
           list-mode: lax
           files: ["${config-path}/gateway/internal/router/**", "${config-path}/gateway/internal/registry/**", "${config-path}/gateway/internal/forward/**", "!$test"]
           allow:
+            - github.com/seamgate/seamgate/gateway/internal/descriptors
             - github.com/seamgate/seamgate/gateway/internal/health
             - github.com/seamgate/seamgate/gateway/internal/relay
             - github.com/seamgate/seamgate/internal/

@@ -49,7 +49,7 @@ func newSiege(t *testing.T, build harness.Build) *siege {
 	s := &siege{t: t, forward: door{"tcp", harness.Address(t)}}
 	s.a, s.b = cluster.Add("a"), cluster.Add("b", "--expose", "mirror="+startMirror(t))
 	s.a.Build, s.port = build, door{"tcp", s.a.Listen}
-	s.a.Start("--forward", s.forward.address+"=mirror@b", "--forward", "unix:"+filepath.Join(s.a.Dir, "mirror.sock")+"=mirror@b")
+	s.a.Start("--http", "127.0.0.1:0", "--forward", s.forward.address+"=mirror@b", "--forward", "unix:"+filepath.Join(s.a.Dir, "mirror.sock")+"=mirror@b")
 	s.b.Start()
 	cluster.WaitMembers()
 	s.load = cluster.Load()
@@ -174,13 +174,18 @@ func (s *siege) wantService() {
 
 	conn := s.dial(s.forward)
 	defer conn.Close()
+	wantMirrored(s.t, conn)
+	s.load.Progress()
+}
+
+func wantMirrored(t *testing.T, conn net.Conn) {
+	t.Helper()
 	reply := make([]byte, 5)
 	_, err := io.WriteString(conn, "hello")
-	noError(s.t, err)
+	noError(t, err)
 	_, err = io.ReadFull(conn, reply)
-	noError(s.t, err)
-	wantSameBytes(s.t, "the mirror's reply", reply, []byte("hello"))
-	s.load.Progress()
+	noError(t, err)
+	wantSameBytes(t, "the mirror's reply", reply, []byte("hello"))
 }
 
 // wantPortAnswers also shows that every earlier connection has been accepted.

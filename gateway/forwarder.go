@@ -12,6 +12,7 @@ func (g *Gateway) forwarderConfig() forward.Config {
 	cfg := g.cfg.routes()
 	cfg.Node, cfg.ResumeWindow, cfg.MemoryBytes = g.cfg.Name, g.cfg.ResumeWindow, int(g.memory.ForwarderBytes)
 	cfg.SocketMode, cfg.Listing, cfg.Log = g.cfg.SocketMode, g.catalogue.Listing, g.log.Named("forward")
+	cfg.Descriptors = &g.carriers.Memory.Descriptors
 	return cfg
 }
 

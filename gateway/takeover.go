@@ -37,6 +37,7 @@ func Takeover(ctx context.Context, cfg Config, log *zap.Logger) (*Gateway, error
 	defer g.logs.settle()
 	adopt := func(in *takeover.Inheritance) {
 		g.sockets, g.forwarder = in.Sockets, in.Forwarder
+		g.carriers.Memory.Expect(in.Clients, in.Members)
 	}
 	serve := func(in *takeover.Inheritance) error {
 		if err := g.serve(self, in); err != nil {

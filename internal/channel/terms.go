@@ -72,6 +72,8 @@ type Terms struct {
 	// Client is the TCP client of a forward, and Dialled the address that it connected
 	// to. They are the opener's word.
 	Client, Dialled netip.AddrPort
+	// Hops is how often a forward's connection has come from an exposed service of its gateway.
+	Hops uint64
 }
 
 const (
@@ -97,6 +99,7 @@ const (
 	tagChoosing
 	tagClient
 	tagDialled
+	tagHops
 )
 
 // maxResumeWindow keeps a far endpoint from pinning state for ever.
@@ -129,6 +132,7 @@ func (t *Terms) Append(list []byte) []byte {
 	list = tagged.Flag(list, tagOneWay, t.OneWay)
 	list = appendAddress(list, tagClient, t.Client)
 	list = appendAddress(list, tagDialled, t.Dialled)
+	list = tagged.Uint(list, tagHops, t.Hops)
 	return tagged.Flag(list, tagChoosing, t.Choosing)
 }
 
@@ -184,6 +188,8 @@ func ParseTerms(list []byte) (Terms, error) {
 			t.Client = parseAddress(r.Bytes())
 		case tagDialled:
 			t.Dialled = parseAddress(r.Bytes())
+		case tagHops:
+			t.Hops = r.Uint()
 		case tagChoosing:
 			t.Choosing = r.Flag()
 		}

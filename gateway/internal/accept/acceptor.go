@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/seamgate/seamgate/gateway/internal/descriptors"
 	"github.com/seamgate/seamgate/gateway/internal/sockets"
 	"github.com/seamgate/seamgate/internal/loglimit"
 )
@@ -65,7 +66,7 @@ func Next[Conn net.Conn](a *Acceptor, next func() (Conn, error)) (Conn, error) {
 		}
 		problem := err.Error()
 		if errors.Is(err, unix.EMFILE) {
-			problem += ": raise the gateway's limit on descriptors (ulimit -n, or LimitNOFILE)"
+			problem += ": " + descriptors.Remedy
 		}
 		a.Warner.Warn("cannot accept a connection; still trying", problem, problem)
 		time.Sleep(retryPause)

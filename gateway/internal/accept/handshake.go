@@ -4,7 +4,11 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"path/filepath"
+	"sync"
 	"time"
+
+	"github.com/seamgate/seamgate/gateway/internal/descriptors"
 )
 
 const (
@@ -33,7 +37,9 @@ func (a *Acceptor) Begin(conn net.Conn) Handshake {
 	if remote, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
 		return a.beginFromNetwork(&entry{source: remote.IP.String(), conn: conn})
 	}
-	return a.begin(&a.local, "in the run directory", new(entry), maxHandshakes)
+	// A crowd on one socket does not push out those on another.
+	e := &entry{source: filepath.Base(conn.LocalAddr().String()), done: make(chan struct{})}
+	return a.begin(&a.local, "in the run directory", e, maxHandshakes)
 }
 
 // BeginRemote counts a handshake from the network that has no socket and no
@@ -48,7 +54,7 @@ func (a *Acceptor) beginFromNetwork(e *entry) Handshake {
 func (a *Acceptor) begin(p *pool, where string, e *entry, limit int) Handshake {
 	ctx, cancel := context.WithTimeout(a.life, HandshakeTime)
 	e.cancel = cancel
-	limit = Affordable(limit)
+	limit = descriptors.Pool(limit)
 	for _, old := range p.add(e, limit) {
 		old.evict()
 		problem := fmt.Sprintf("node %s is at its limit of %d pending handshakes %s, and closes the oldest", a.Node, limit, where)
@@ -57,8 +63,11 @@ func (a *Acceptor) begin(p *pool, where string, e *entry, limit int) Handshake {
 		}
 		a.WarnEvicted(where+old.source, problem)
 	}
-	return Handshake{Ctx: ctx, Done: func() {
+	return Handshake{Ctx: ctx, Done: sync.OnceFunc(func() {
 		cancel()
 		p.remove(e)
-	}}
+		if e.done != nil {
+			close(e.done)
+		}
+	})}
 }

@@ -8,6 +8,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/seamgate/seamgate/internal/loglimit"
+
+	"github.com/seamgate/seamgate/gateway/internal/descriptors"
 )
 
 func TestTheNetworkEvictsItsOwnOldestHandshakeAndNoLocalOne(t *testing.T) {
@@ -19,7 +21,7 @@ func TestTheNetworkEvictsItsOwnOldestHandshakeAndNoLocalOne(t *testing.T) {
 	for range 2 * minHandshakes {
 		a.BeginRemote().Done()
 	}
-	for range Affordable(minHandshakes) - 1 {
+	for range descriptors.Pool(minHandshakes) - 1 {
 		a.BeginRemote()
 	}
 	if oldest.Ctx.Err() != nil {

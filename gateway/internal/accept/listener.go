@@ -5,6 +5,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/seamgate/seamgate/gateway/internal/descriptors"
 	"github.com/seamgate/seamgate/gateway/internal/sockets"
 )
 
@@ -31,7 +32,7 @@ func (l *Listener) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	e := &entry{source: sockets.HostOf(conn.RemoteAddr().String()), conn: conn}
-	limit := Affordable(l.limit)
+	limit := descriptors.Pool(l.limit)
 	for _, old := range l.pool.add(e, limit) {
 		old.evict()
 		l.acceptor.WarnEvicted(l.flag+old.source, fmt.Sprintf(

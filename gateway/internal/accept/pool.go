@@ -5,22 +5,11 @@ import (
 	"net"
 	"slices"
 	"sync"
-
-	"golang.org/x/sys/unix"
+	"time"
 )
 
-// descriptorShare divides the limit on descriptors into the part that one pool may hold.
-const descriptorShare = 8
-
-// Affordable lowers a limit on connections under a low limit on descriptors, so
-// that strangers cannot use those up. It asks each time, since prlimit can change it.
-func Affordable(connections int) int {
-	var limit unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
-		return connections
-	}
-	return int(min(uint64(connections), max(limit.Cur/descriptorShare, 1)))
-}
+// evictTime bounds the wait for an owner, which does not let go if it has begun a takeover.
+const evictTime = 200 * time.Millisecond
 
 // pool is a bounded set of incoming connections.
 type pool struct {
@@ -30,11 +19,13 @@ type pool struct {
 }
 
 type entry struct {
-	source string // the remote host, or empty if it is not known
+	source string // the remote host or the local socket, or empty if it is not known
 	cancel context.CancelFunc
 	// conn, if set, is closed before the next accept, so that not even a burst
 	// holds more descriptors than the limit.
 	conn net.Conn
+	// done, if set, is closed once the owner has let go of a connection that only it may close.
+	done chan struct{}
 }
 
 func (e *entry) evict() {
@@ -43,6 +34,12 @@ func (e *entry) evict() {
 	}
 	if e.conn != nil {
 		_ = e.conn.Close()
+	}
+	if e.done != nil {
+		select {
+		case <-e.done:
+		case <-time.After(evictTime):
+		}
 	}
 }
 

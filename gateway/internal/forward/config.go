@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/seamgate/seamgate/gateway/internal/descriptors"
 	"github.com/seamgate/seamgate/internal/hostport"
 	"github.com/seamgate/seamgate/internal/ident"
 	"github.com/seamgate/seamgate/internal/listing"
@@ -33,6 +34,8 @@ type Config struct {
 	ResumeWindow time.Duration
 	// MemoryBytes bounds the windows and the kept bytes of all connections.
 	MemoryBytes int
+	// Descriptors is shared with the gateway's links. If it is nil, there are none.
+	Descriptors *descriptors.Account
 	// SocketMode is the permission of Unix listeners; 0600 if zero.
 	SocketMode os.FileMode
 	Exposes    []Expose

@@ -29,6 +29,7 @@ type attempt struct {
 func (s *socket) connect() {
 	f, r := s.forwarder, s.route
 	s.closeSocket()
+	s.noteDial(s.backends[0])
 	s.attempt = &attempt{socket: s, backend: s.backends[0]}
 	r.attempts.PushBack(s.attempt)
 	if !r.connecting {

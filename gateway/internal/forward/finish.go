@@ -42,7 +42,7 @@ func (s *socket) finish() {
 		s.release()
 	case written && (s.readEnded && !s.aborted || s.flushed()):
 		if !s.aborted {
-			disableReset(s.fd)
+			s.preventReset()
 		}
 		s.release()
 	default:
@@ -50,6 +50,17 @@ func (s *socket) finish() {
 			s.retryLater()
 		}
 		s.watch()
+	}
+}
+
+// preventReset makes the close a clean one. That of a Unix socket is a reset if it has input unread.
+func (s *socket) preventReset() {
+	if s.route.network == TCP {
+		disableReset(s.fd)
+	} else if !s.readEnded && unix.Shutdown(s.fd, unix.SHUT_RD) == nil {
+		for n := 1; n > 0; {
+			n, _ = unix.Read(s.fd, s.forwarder.scratch)
+		}
 	}
 }
 
@@ -92,6 +103,7 @@ func (s *socket) release() {
 	s.state = released
 	s.conn.Release()
 	s.forwarder.sockets.Remove(s)
+	s.forwarder.countDescriptors()
 	s.route.counts.Open--
 	s.forwarder.forgetIfIdle(s.route)
 }

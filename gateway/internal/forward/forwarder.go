@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/seamgate/seamgate/gateway/internal/descriptors"
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/handover"
@@ -90,6 +91,9 @@ func newForwarder(cfg Config, instance ident.ID) (*Forwarder, error) {
 	if cfg.Log == nil {
 		cfg.Log = zap.NewNop()
 	}
+	if cfg.Descriptors == nil {
+		cfg.Descriptors = new(descriptors.Account)
+	}
 	p, err := newPoller()
 	if err != nil {
 		return nil, err
@@ -107,6 +111,7 @@ func newForwarder(cfg Config, instance ident.ID) (*Forwarder, error) {
 	})
 	f.thawed, f.setupsDone = sync.NewCond(f.endpoint), sync.NewCond(f.endpoint)
 	f.exposeLocked()
+	f.countDescriptors()
 	return f, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -17,6 +18,10 @@ import (
 // does not starve those that are open.
 const batchAccepts = 32
 
+// backlogPatience is how long connections wait in the backlog while no descriptor comes
+// free for them. Then they are reset, which also ends a loop that no gateway can see.
+const backlogPatience = 3 * time.Second
+
 // listener is the listening socket of one --forward.
 type listener struct {
 	forwarder *Forwarder
@@ -25,12 +30,18 @@ type listener struct {
 	network, address string
 	fd               int
 	bound            string
+	port             uint16 // as bound
 	// file is the Unix socket's file, to be removed unless another has taken its place.
 	file os.FileInfo
 	// provisional is set if it was newly bound for a takeover that may yet fail.
 	provisional bool
 	// accepting is set while the poller's goroutine uses fd without the lock.
 	accepting bool
+	// allowed is how many it may accept then.
+	allowed int
+	// fullSince is when a connection first found no descriptor, or zero if the last found one.
+	fullSince time.Duration
+	ownDial   ownDial
 }
 
 // bind returns a listener that has yet to be started. The caller does not hold the lock.
@@ -51,7 +62,7 @@ func (f *Forwarder) newListener(x Forward, fd int) (*listener, error) {
 	if x.Network == Unix {
 		l.file, _ = os.Lstat(x.Address) // without it, nothing is removed
 	} else if address, ok := localAddress(fd); ok {
-		l.bound = address.String()
+		l.bound, l.port = address.String(), address.Port()
 	}
 	f.endpoint.Lock()
 	defer f.endpoint.Unlock()
@@ -86,9 +97,34 @@ func (l *listener) ready(uint32) {
 	if l.route == nil {
 		return
 	}
+	if l.allowed = min(f.descriptorRoom(l.route), batchAccepts); l.allowed > 0 {
+		l.fullSince = 0
+	} else if l.awaitsDescriptor() {
+		l.rest()
+		return
+	} else {
+		l.allowed = 1 // to be reset
+	}
 	f.beginSetupLocked()
 	l.accepting = true
 	f.acceptable = append(f.acceptable, l)
+}
+
+// awaitsDescriptor reports whether the backlog should go on waiting.
+func (l *listener) awaitsDescriptor() bool {
+	f := l.forwarder
+	now := f.endpoint.Now()
+	if l.fullSince == 0 {
+		l.fullSince = now
+		f.report(l.route, f.descriptorsSpent(l.route))
+	}
+	return now-l.fullSince < backlogPatience
+}
+
+// rest leaves the backlog until the next sweep, since epoll would report it without end.
+func (l *listener) rest() {
+	l.forwarder.poller.want(l.fd, wantNothing)
+	l.forwarder.sweepSoon()
 }
 
 // arrival is a socket that has been accepted. On a Unix socket it has no addresses.
@@ -119,16 +155,14 @@ func (l *listener) acceptBatch() {
 		}
 	}
 	if err != nil {
-		// The connection stays in the backlog, and epoll would report it without end.
 		f.report(l.route, fmt.Errorf("accept on %s: %w", l.bound, withRemedy(err)))
-		f.poller.want(l.fd, wantNothing)
-		f.sweepSoon()
+		l.rest()
 	}
 }
 
 // acceptWaiting returns the sockets that it accepted, also with an error.
 func (l *listener) acceptWaiting() (accepted []arrival, err error) {
-	for range batchAccepts {
+	for range l.allowed {
 		switch fd, client, err := l.forwarder.calls.accept(l.fd); {
 		case err == nil:
 			a := arrival{fd: fd, client: client}
@@ -160,11 +194,15 @@ func (l *listener) carry(a arrival) error {
 	if err := f.admit(r, false); err != nil {
 		return err
 	}
+	hops, err := l.hops(a)
+	if err != nil {
+		return err
+	}
 	s := &socket{forwarder: f, route: r, fd: a.fd, state: carrying}
 	if err := f.poller.add(a.fd, s, wantRead); err != nil {
 		return err
 	}
-	conn, err := f.endpoint.Open(channel.Terms{Target: r.target, Kind: channel.Stream, Client: a.client, Dialled: a.dialled}, r.quota, s)
+	conn, err := f.endpoint.Open(channel.Terms{Target: r.target, Kind: channel.Stream, Client: a.client, Dialled: a.dialled, Hops: hops}, r.quota, s)
 	if err == nil {
 		s.register(conn)
 		s.choose()

@@ -84,6 +84,7 @@ func (c *Change) Commit() {
 	}
 	f.cfg.Exposes, f.cfg.Forwards, f.cfg.Rules = c.cfg.Exposes, c.cfg.Forwards, c.cfg.Rules
 	f.exposeLocked()
+	f.countDescriptors()
 	dropped := c.switchListenersLocked()
 	f.forgetIdleRoutes()
 	for _, q := range f.quotas {

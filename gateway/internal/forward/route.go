@@ -1,7 +1,6 @@
 package forward
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -116,35 +115,6 @@ func (f *Forwarder) quota(r *route) *channel.Quota {
 		f.quotas[r.quotaKey()] = q
 	}
 	return q
-}
-
-// routeLimitBytes leaves a quarter of the memory to the other services, if there
-// are any, so that a flood of connections to one cannot shut them out.
-func (f *Forwarder) routeLimitBytes() int {
-	if len(f.cfg.Forwards)+len(f.cfg.Exposes) > 1 {
-		return f.cfg.MemoryBytes - f.cfg.MemoryBytes/4
-	}
-	return f.cfg.MemoryBytes
-}
-
-// admit returns an error if r can take no further connection. A drain lets
-// through what a handler on this node needs.
-func (f *Forwarder) admit(r *route, fromHandler bool) error {
-	if f.draining && !fromHandler {
-		return fmt.Errorf("node %s is draining and takes no new connections", f.cfg.Node)
-	}
-	for q := r.quota; q != nil; q = q.Parent {
-		if q.UsedBytes()+2*channel.FloorBytes <= q.LimitBytes {
-			continue
-		}
-		whose, open := "the sockets of "+r.target.String(), r.counts.Open
-		if q == &f.memory {
-			whose, open = "all forwarded sockets", f.sockets.Len()
-		}
-		return fmt.Errorf("node %s has spent its limit of %d bytes for %s on %d connections: raise --memory",
-			f.cfg.Node, q.LimitBytes, whose, open)
-	}
-	return nil
 }
 
 // report records a failure that an operator can do something about.

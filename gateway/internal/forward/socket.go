@@ -74,6 +74,7 @@ type socket struct {
 func (s *socket) register(conn *endpoint.Conn) {
 	s.conn, s.id, s.since = conn, rand.Uint64(), s.forwarder.endpoint.Now()
 	s.forwarder.sockets.PushBack(s)
+	s.forwarder.countDescriptors()
 	s.route.counts.Open++
 	s.route.counts.Total++
 }

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/seamgate/seamgate/gateway/internal/descriptors"
 )
 
 func socketMode(configured os.FileMode) os.FileMode { return cmp.Or(configured.Perm(), 0o600) }
@@ -152,7 +154,7 @@ func ipAddress(name unix.Sockaddr) (netip.AddrPort, bool) {
 // withRemedy adds the remedy to an error that has one.
 func withRemedy(err error) error {
 	if errors.Is(err, unix.EMFILE) {
-		return fmt.Errorf("%w: raise the gateway's limit on open files (ulimit -n, LimitNOFILE)", err)
+		return fmt.Errorf("%w: %s", err, descriptors.Remedy)
 	}
 	return err
 }

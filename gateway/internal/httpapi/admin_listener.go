@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/seamgate/seamgate/gateway/internal/accept"
+	"github.com/seamgate/seamgate/gateway/internal/descriptors"
 	"github.com/seamgate/seamgate/gateway/internal/sockets"
 )
 
@@ -58,7 +59,7 @@ func checkAdministrator(conn *net.UnixConn) error {
 
 // admit counts conn, and closes an idle connection if it needs the room.
 func (l *adminListener) admit(conn net.Conn) error {
-	limit := accept.Affordable(maxAdminConnections)
+	limit := descriptors.Pool(maxAdminConnections)
 	evicted, ok := l.add(conn, limit)
 	if ok && evicted == nil {
 		return nil

@@ -6,6 +6,8 @@ import (
 
 	"github.com/seamgate/seamgate/fabric/shm"
 	"github.com/seamgate/seamgate/fabric/tcp"
+	"github.com/seamgate/seamgate/gateway/internal/descriptors"
+	"github.com/seamgate/seamgate/internal/handover"
 	"github.com/seamgate/seamgate/negotiate"
 )
 
@@ -24,8 +26,14 @@ const (
 	reservedShare = 8
 )
 
-// Links is the part of --memory that links hold.
+// These are the descriptors of one link. An RC link has those of its two channels.
+const shmDescriptors, tcpDescriptors, rcDescriptors = 2, 1, 2
+
+// Links is the part of --memory that links hold, and their descriptors.
 type Links struct {
+	// Descriptors is shared with the forwarder.
+	Descriptors descriptors.Account
+
 	node       string
 	limitBytes int64
 
@@ -49,19 +57,21 @@ type Lease struct {
 	memory      *Links
 	bufferBytes int64
 	mapped      bool
+	descriptors int
+	party       descriptors.Party
 	// largeIn and chargedTo are the counts that include this lease, or nil.
 	largeIn, chargedTo *int64
 }
 
 // LeaseShm returns the size of the next shm link, and its lease.
 func (m *Links) LeaseShm() (shm.Options, *Lease) {
-	l := &Lease{memory: m, mapped: true}
+	l := &Lease{memory: m, mapped: true, descriptors: shmDescriptors}
 	return fit(l, &m.largeShmBytes, shm.MemoryBytes, shm.Wide(), smallShm), l
 }
 
 // LeaseTCP returns the size of the next TCP link, and its lease.
 func (m *Links) LeaseTCP() (tcp.Options, *Lease) {
-	l := &Lease{memory: m}
+	l := &Lease{memory: m, descriptors: tcpDescriptors}
 	return fit(l, &m.largeTCPBytes, tcp.MemoryBytes, tcp.Wide(), smallTCP), l
 }
 
@@ -82,7 +92,19 @@ func fit[O shm.Options | tcp.Options](l *Lease, largeBytes *int64, memoryBytes f
 
 // LeaseRC returns the lease of an RC link, whose fabric has chosen its size.
 func (m *Links) LeaseRC(bufferBytes int64) *Lease {
-	return &Lease{memory: m, bufferBytes: bufferBytes, mapped: true}
+	return &Lease{memory: m, bufferBytes: bufferBytes, mapped: true, descriptors: rcDescriptors}
+}
+
+// Expect keeps descriptors for the links that a predecessor had.
+func (m *Links) Expect(clients int, peers []handover.Member) {
+	count := 0
+	for _, peer := range peers {
+		if peer.Linked {
+			count += shmDescriptors // at most
+		}
+	}
+	m.Descriptors.Expect(descriptors.Peers, count)
+	m.Descriptors.Expect(descriptors.Clients, clients*shmDescriptors)
 }
 
 // WatchMapped calls onMapped, now and at each change, with the bytes that links
@@ -117,7 +139,9 @@ func (l *Lease) Admit(role negotiate.Role) error {
 		return nil
 	}
 	count, reservedBytes := &m.peerBytes, m.limitBytes/reservedShare
+	l.party = descriptors.Peers
 	if role == negotiate.RoleClient {
+		l.party = descriptors.Clients
 		// Room for a link and its replacement, however small --memory is.
 		count, reservedBytes = &m.clientBytes, max(reservedBytes, 2*int64(tcp.MemoryBytes(smallTCP)+QueueFloorBytes))
 	}
@@ -125,6 +149,11 @@ func (l *Lease) Admit(role negotiate.Role) error {
 		return &negotiate.Refusal{Cause: negotiate.CauseLimit, Text: fmt.Sprintf(
 			"node %s is at its limit of links: of the %d bytes set aside for them, clients hold %d and peers %d: detach some clients, or raise its --memory",
 			m.node, m.limitBytes, m.clientBytes, m.peerBytes)}
+	}
+	if d := &m.Descriptors; d.Room(l.party) < l.descriptors {
+		return &negotiate.Refusal{Cause: negotiate.CauseLimit, Text: fmt.Sprintf(
+			"node %s has no descriptor to spare for a link: of its limit of %d, clients hold %d, peers %d and forwarded sockets %d: %s",
+			m.node, d.Limit(), d.Held(descriptors.Clients), d.Held(descriptors.Peers), d.Held(descriptors.Sockets), descriptors.Remedy)}
 	}
 	l.chargedTo = count
 	l.charge(1)
@@ -149,6 +178,7 @@ func (l *Lease) End() {
 
 func (l *Lease) charge(sign int64) {
 	*l.chargedTo += sign * l.costBytes()
+	l.memory.Descriptors.Add(l.party, int(sign)*l.descriptors)
 	if m := l.memory; l.mapped {
 		m.mappedBytes += sign * l.bufferBytes
 		if m.onMapped != nil {

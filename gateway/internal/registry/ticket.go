@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
+	"github.com/seamgate/seamgate/gateway/internal/descriptors"
 	"github.com/seamgate/seamgate/internal/control"
 	"github.com/seamgate/seamgate/internal/ident"
 )
@@ -74,7 +75,7 @@ func (r *Registry) Redeem(conn *net.UnixConn) {
 func (t *tickets) issuePair(expires time.Duration) (ids []ident.ID, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.closed || len(t.byID)+2 > maxTickets {
+	if t.closed || len(t.byID)+2 > descriptors.Pool(maxTickets) {
 		return nil, nil
 	}
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)

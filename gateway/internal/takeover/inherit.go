@@ -59,6 +59,8 @@ type Inheritance struct {
 	Forwarder *forward.Forwarder
 	Members   []handover.Member
 	Catalogue []byte
+	// Clients is how many were attached.
+	Clients int
 	// Seniority is how long its predecessors had held the node's name.
 	Seniority time.Duration
 	// Parent is the pipe to a former gateway that stays as PID 1, or nil.
@@ -85,8 +87,8 @@ func Inherit(ctx context.Context, c *Candidate, adopt func(*Inheritance), serve 
 	if err != nil {
 		return refuseTakeover(conn, c.Sockets.Dir, err)
 	}
-	in.Forwarder.Commit()
 	adopt(in)
+	in.Forwarder.Commit()
 
 	_ = conn.SetDeadline(time.Now().Add(releaseTime))
 	_, _ = handover.Expect[*handover.Released](conn) // a process that has died has let go too
@@ -146,7 +148,7 @@ func refuseTakeover(conn handover.Conn, dir string, cause error) error {
 // receive goes from the offer to GO. It reads, writes and accepts on nothing
 // that it is given, and if it fails it leaves no trace.
 func (c *Candidate) receive(conn handover.Conn, offer *handover.Offer) (*Inheritance, error) {
-	in := &Inheritance{Members: offer.Members, Catalogue: bytes.Clone(offer.Catalogue), Seniority: offer.Uptime}
+	in := &Inheritance{Members: offer.Members, Clients: len(offer.Clients), Catalogue: bytes.Clone(offer.Catalogue), Seniority: offer.Uptime}
 	listeners, err := receiveListeners(conn, offer.Listeners)
 	if err == nil {
 		err = c.preflight(offer)
