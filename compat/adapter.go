@@ -10,6 +10,9 @@ type Limits struct {
 	Receives int
 	// MaxMessageBytes is at least 8 KiB.
 	MaxMessageBytes int
+	// Checksum asks for a checksum on each message, since nothing else protects the
+	// link. If the version has one, its codec is a Checksummer.
+	Checksum bool
 }
 
 // Adapter is one wire version.

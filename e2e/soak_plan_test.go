@@ -76,12 +76,17 @@ type soakPlan struct {
 	deck   []soakKind
 	dealt  int
 	wires  []string
-	// goal is the version that the cluster is being rolled toward.
+	// goal is the version that the cluster is being rolled toward, if any.
 	goal string
 }
 
 func newSoakPlan(seed uint64) *soakPlan {
 	return &soakPlan{random: rand.New(rand.NewPCG(seed, 0)), wires: []string{"1-2", "1", "1-2", "1-2", "1"}, goal: "2"}
+}
+
+// newSteadySoakPlan stays off wire 1, which has no checksum. Its steps of a roll only restart.
+func newSteadySoakPlan(seed uint64) *soakPlan {
+	return &soakPlan{random: rand.New(rand.NewPCG(seed, 1)), wires: []string{"1-2", "2", "1-2", "1-2", "2"}}
 }
 
 func (p *soakPlan) next() soakRound {
@@ -127,6 +132,10 @@ func (p *soakPlan) hold() time.Duration {
 // rewire takes the next step of a roll, in which every pair shares a version
 // throughout. If no free node has a step to take, one restarts as it is.
 func (p *soakPlan) rewire(f *soakFault, free []int) {
+	if p.goal == "" {
+		f.wire = p.wires[f.node]
+		return
+	}
 	start := map[string]string{"1": "2", "2": "1"}[p.goal]
 	from, to := "1-2", p.goal
 	if slices.Contains(p.wires, start) {

@@ -20,6 +20,8 @@ type soak struct {
 	load    harness.Load
 	streams *soakStreams
 	flags   [][]string // of each node, but for --wire
+	// proxies flip bits, in a cluster that has no key.
+	proxies []*harness.Proxy
 }
 
 // SEAMGATE_SOAK sets the duration, and SEAMGATE_SEED the schedule.
@@ -36,8 +38,24 @@ func TestLong_SoakAMixOfFaultsLosesNothing(t *testing.T) {
 	}
 	t.Logf("to repeat this schedule: make soak SEED=%d SOAKTIME=%v", seed, duration)
 
-	plan := newSoakPlan(seed)
-	s := newSoak(t, plan.wires)
+	t.Run("with a key", func(t *testing.T) {
+		t.Parallel()
+		plan := newSoakPlan(seed)
+		newSoak(t, plan.wires, true).run(plan, duration)
+	})
+	t.Run("with no key and flipped bits", func(t *testing.T) {
+		t.Parallel()
+		plan := newSteadySoakPlan(seed)
+		s := newSoak(t, plan.wires, false)
+		for i, p := range s.proxies {
+			p.Flip(seed+uint64(i), soakFlipBytes)
+		}
+		s.run(plan, duration)
+	})
+}
+
+func (s *soak) run(plan *soakPlan, duration time.Duration) {
+	t := s.t
 	counts := make(map[soakKind]int)
 	for start := time.Now(); time.Since(start) < duration || len(counts) < len(soakKinds); {
 		round := plan.next()
@@ -49,18 +67,29 @@ func TestLong_SoakAMixOfFaultsLosesNothing(t *testing.T) {
 			t.Logf("          recovered in %v", recovery.Round(time.Millisecond))
 		}
 	}
+	if len(s.proxies) > 0 {
+		s.endFlips()
+		s.load.Progress()
+	}
 	s.load.Finish()
 	s.wantHighestSharedVersions(plan.wires)
 	t.Logf("faults: %v; %d packets dropped; forwarded sockets lived through %d takeovers",
 		counts, s.network.DroppedPackets(), s.streams.takeovers)
 }
 
-func newSoak(t *testing.T, wires []string) *soak {
+func newSoak(t *testing.T, wires []string, keyed bool) *soak {
 	s := &soak{t: t, network: harness.NewNetwork(t), cluster: harness.NewCluster(t), streams: newSoakStreams(t)}
-	s.cluster.UseKey()
+	if keyed {
+		s.cluster.UseKey()
+	} else {
+		s.cluster.Flags = append(s.cluster.Flags, "--insecure")
+	}
 	for node, wire := range wires {
 		g := s.cluster.Add(soakName(node))
 		g.MoveTo(s.network.AddHost())
+		if !keyed {
+			s.proxies = append(s.proxies, g.Proxy())
+		}
 		// Between two of the nodes a partition cuts gossip, and leaves the link.
 		transports := "tcp"
 		if node < 2 {

@@ -1,5 +1,10 @@
 package fabric
 
+import (
+	"errors"
+	"time"
+)
+
 // Every transport offers at least this much, so that any wire version and the
 // handshake fit on any link.
 const (
@@ -78,4 +83,19 @@ type Borrower interface {
 	// Borrow stands for copying p into the reserved buffer at offsetBytes. Offsets
 	// must rise, and Commit must cover p, which is read until the next Flush returns.
 	Borrow(offsetBytes int, p []byte)
+}
+
+// ErrLengthCheck is what a Framer's Recv returns for a length that fails its check.
+var ErrLengthCheck = errors.New("a message's length fails its check, so bytes changed on the way")
+
+// Framer is a Link that finds its messages in a stream, by their lengths. One that grew
+// on the way would have it wait for bytes that never come, before any checksum of the
+// message could be tested. Neither method may run beside another of the link's but Close.
+type Framer interface {
+	// LimitRest ends the link if a message has begun, and nothing more of it comes
+	// for so long. Zero, as at first, is no limit.
+	LimitRest(limit time.Duration)
+	// CheckLengths gives each length a check of its own, from the next message on in
+	// each direction. Both ends must call it between the same two messages.
+	CheckLengths()
 }

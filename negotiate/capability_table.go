@@ -12,4 +12,7 @@ var (
 	CallerNode = define(1, "caller-node", nil)
 	// Listings means that the gateway answers a client's Follow frames.
 	Listings = define(2, "listings", nil)
+	// Checksum means that each message on the link ends in a CRC32C. It is wire 2's
+	// feature, for TCP and RC links without TLS.
+	Checksum = define(3, "checksum", isChecksummed)
 )

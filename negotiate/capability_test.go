@@ -62,7 +62,7 @@ func TestEveryKindOfLinkHasWhatBothEndsAnnounce(t *testing.T) {
 
 func TestCapabilitiesFromTheFutureAreIgnored(t *testing.T) {
 	useTestTable(t)
-	a, b := newLinks(fabric.TCP)
+	a, b := newTLSLinks()
 	rewrite(t, a, tagged.Bytes(nil, tagCapabilities, bytes.Repeat([]byte{0xff}, 40)), func(*preamble) {})
 	dialled, accepted := shakeOn(t, a, b, gateway(t, "a"), gateway(t, "b"))
 	wantCapabilities(t, AllCapabilities(), dialled, accepted)
@@ -85,7 +85,7 @@ func TestACapabilityOfTheCodecIsNotTakenFromThePreamble(t *testing.T) {
 	if got := announcedCapabilities(Capabilities{}); got != CapabilitySet(first, second) {
 		t.Errorf("announced %v", got)
 	}
-	a, b := newLinks(fabric.TCP)
+	a, b := newTLSLinks()
 	rewrite(t, a, nil, func(p *preamble) { p.capabilities = AllCapabilities() })
 	dialled, accepted := shakeOn(t, a, b, gateway(t, "a"), gateway(t, "b"))
 	wantCapabilities(t, CapabilitySet(first, second, inUse), dialled, accepted)

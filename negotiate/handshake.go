@@ -12,7 +12,8 @@ import (
 )
 
 // slackReceives are kept from the adapter for the handshake's own messages: the
-// acceptor may send a full window right behind its verdict.
+// acceptor may send a full window right behind its verdict, or the check that
+// follows it.
 const slackReceives = 2
 
 // handshake is one end's state. A refusal does not end the steps early: all
@@ -26,6 +27,10 @@ type handshake struct {
 	dialler, acceptor *preamble // the same two
 	prover            prover
 	adapter           compat.Adapter // nil on a probe's link
+	// messages are those sent and received so far, in order.
+	messages [][]byte
+	// peerSums says that the peer ends each of its own in a checksum.
+	peerSums bool
 
 	authentic bool
 	refusal   *Refusal
@@ -61,11 +66,11 @@ func (h *handshake) offer(wire Range) {
 }
 
 func (h *handshake) dial(ctx context.Context) error {
-	first, err := h.self.encode(nil)
+	first, err := h.self.encode(h.blank())
 	if err != nil {
 		return err
 	}
-	if err := send(h.link, first); err != nil {
+	if err := h.send(first); err != nil {
 		return err
 	}
 	second, err := h.receivePreamble()
@@ -102,14 +107,14 @@ func (h *handshake) accept(ctx context.Context) error {
 		h.self.fingerprints, h.peer.fingerprints = nil, nil
 	}
 	h.prover.fingerprint = sharedKey(h.dialler, h.acceptor)
-	second, err := h.self.encode(h.prover.blank())
+	second, err := h.self.encode(h.blank())
 	if err != nil {
 		return err
 	}
 	h.prover.preambles = [2][]byte{first, second}
 	h.prover.seal(stepAcceptorPreamble, second)
 	h.judge()
-	if err := send(h.link, second); err != nil {
+	if err := h.send(second); err != nil {
 		return err
 	}
 	if err := h.receiveVerdict(stepDiallerVerdict); err != nil {
@@ -128,7 +133,7 @@ func (h *handshake) accept(ctx context.Context) error {
 }
 
 func (h *handshake) receivePreamble() ([]byte, error) {
-	msg, err := receive(h.link)
+	msg, err := h.receive()
 	if err == nil {
 		h.peer, err = parsePreamble(msg)
 	}
@@ -176,7 +181,10 @@ func (h *handshake) admit(ctx context.Context) error {
 }
 
 func (h *handshake) limits() compat.Limits {
-	return compat.Limits{Receives: h.info.Receives - slackReceives, MaxMessageBytes: h.info.MaxMessageBytes}
+	return compat.Limits{
+		Receives: h.info.Receives - slackReceives, MaxMessageBytes: h.info.MaxMessageBytes,
+		Checksum: exposed(h.info) && !h.config.Withhold.Has(Checksum),
+	}
 }
 
 func (h *handshake) sendVerdict(s step) error {
@@ -184,13 +192,13 @@ func (h *handshake) sendVerdict(s step) error {
 	if h.adapter != nil {
 		v.version, v.hello = h.adapter.Version(), h.adapter.Hello(h.limits())
 	}
-	msg := append(v.encode(), h.prover.blank()...)
+	msg := append(v.encode(), h.blank()...)
 	h.prover.seal(s, msg)
-	return send(h.link, msg)
+	return h.send(msg)
 }
 
 func (h *handshake) receiveVerdict(s step) error {
-	msg, err := receive(h.link)
+	msg, err := h.receive()
 	if err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ func TestAFullWindowFitsBehindTheVerdictAndIsLeftForTheCodec(t *testing.T) {
 	if sent == 0 || arrived != sent || len(b.unflushed) > fabric.MinReceives-2 {
 		t.Fatalf("%d of %d frames arrived in %d messages", arrived, sent, len(b.unflushed))
 	}
-	own := adapters[len(adapters)-1].Hello(compat.Limits{Receives: fabric.MinReceives - 2, MaxMessageBytes: fabric.MinMessageBytes})
+	own := adapters[len(adapters)-1].Hello(compat.Limits{Receives: fabric.MinReceives - 2, MaxMessageBytes: fabric.MinMessageBytes, Checksum: true})
 	if v, _ := parseVerdict(a.sent[1]); string(v.hello) != string(own) {
 		t.Fatalf("the hello %x leaves no slack for the handshake", v.hello)
 	}
@@ -73,7 +73,7 @@ func rewrite(t *testing.T, link *testLink, last []byte, change func(*preamble)) 
 func TestPeerFromTheFutureGetsTheHighestSharedVersion(t *testing.T) {
 	unknown := tagged.String(nil, 4711, "a field of a later release")
 	for side := range 2 {
-		a, b := newLinks(fabric.TCP)
+		a, b := newTLSLinks()
 		future := []*testLink{a, b}[side]
 		rewrite(t, future, unknown, func(p *preamble) { p.versions = []compat.Version{9, 1, 2, 3, 4, 5, 6, 7, 8} })
 		alterPreamble := future.alter

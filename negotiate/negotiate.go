@@ -26,7 +26,7 @@ type Config struct {
 	// the Cause of a *Refusal in it. The handshake can still fail afterwards.
 	Admit func(ctx context.Context, peer Identity) error
 	// Withhold is left out of the capabilities that this end announces, so that a
-	// test can play an older peer. It has no effect on those of a wire version.
+	// test can play an older peer. That goes for Checksum too.
 	Withhold Capabilities
 }
 
@@ -62,7 +62,11 @@ func run(ctx context.Context, link fabric.Link, config Config, steps func(*hands
 		return Result{}, fmt.Errorf("cannot start a handshake: %w", err)
 	}
 	stillOpen := closeWhenDone(ctx, link)
-	err = steps(h, ctx)
+	h.limitRest(restTime)
+	if err = steps(h, ctx); err == nil && h.refusal == nil {
+		err = h.checkLink()
+	}
+	h.limitRest(0)
 	if !stillOpen() {
 		err = ctx.Err()
 		if cause := context.Cause(ctx); !errors.Is(cause, err) {
@@ -75,8 +79,10 @@ func run(ctx context.Context, link fabric.Link, config Config, steps func(*hands
 		return h.result, nil
 	}
 	_ = link.Close()
-	if h.refusal != nil {
+	if h.refusal != nil && !Corrupted(err) {
 		h.refusal.Peer, h.refusal.Authentic = h.peer.Identity, h.authentic
+		// On RC, a bit that changes in the dialler's verdict earns it a genuine refusal for a false proof.
+		h.refusal.Unproven = h.unproven() || exposed(h.info) && h.authentic && h.refusal.Cause == CauseKey
 		return Result{}, h.refusal
 	}
 	return Result{}, fmt.Errorf("the handshake with %s over %s failed: %w", h.info.Remote, h.info.Transport, err)

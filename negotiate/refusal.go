@@ -49,6 +49,9 @@ type Refusal struct {
 	// Authentic says that the peer proved the key, or that this end asks for
 	// none. Otherwise Peer is a stranger's claim: log it, but do not act on it.
 	Authentic bool
+	// Unproven says that a byte that changed on the way may have caused the refusal,
+	// as when neither TLS nor a key protects the handshake. Act on it only if it repeats.
+	Unproven bool
 	// ByPeer says that only the other end objected.
 	ByPeer bool
 	// Text names both sides and the remedy, and is safe to print.

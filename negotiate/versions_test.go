@@ -59,6 +59,9 @@ func TestDowngradeSucceedsOnlyWithoutAKey(t *testing.T) {
 			link.alter = func(n int, msg []byte) []byte {
 				if n == 0 { // turns the offer 1, 2 into 1, 1 and leaves the proof in place
 					msg[len(magic)+lengthBytes+1+len(".store.a")+16+len(".0.3.1")+4] = 1
+					if len(keys) == 0 {
+						mendChecksum(msg) // which, unlike a proof, anyone can
+					}
 				}
 				return msg
 			}

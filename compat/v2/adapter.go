@@ -1,6 +1,10 @@
 package v2
 
-import "github.com/seamgate/seamgate/compat"
+import (
+	"fmt"
+
+	"github.com/seamgate/seamgate/compat"
+)
 
 // Adapter is wire 2.
 type Adapter struct{}
@@ -18,7 +22,13 @@ func (Adapter) Start(local compat.Limits, peerHello []byte) (compat.Codec, error
 		return nil, err
 	}
 	own := newHello(local)
+	if declined := peer.requiredFeatures &^ own.features(); declined != 0 {
+		return nil, fmt.Errorf("wire 2: the hello requires features %#x, which this end does not use on this link", declined)
+	}
 	c := &codec{messageBytes: int(min(own.messageBytes, peer.messageBytes))}
+	if own.features()&peer.features()&featureChecksum != 0 {
+		c.trailerBytes = checksumBytes
+	}
 	c.credit.start(count(own.window), count(peer.window), 0)
 	return c, nil
 }

@@ -19,13 +19,19 @@ const (
 
 type codec struct {
 	messageBytes int
+	// trailerBytes is the size of the checksum, or zero if none was agreed.
+	trailerBytes int
 
 	// open is the reserved message, or nil; usedBytes of it are written.
 	open      []byte
 	usedBytes int
+	// sent covers the open message up to summedBytes, but for its limit.
+	sent        sum
+	summedBytes int
 
 	credit credit
 
+	received sum
 	// decoded is lent to the sink; a local variable would escape to the heap.
 	decoded compat.Frame
 }
@@ -42,13 +48,13 @@ func (c *codec) Write(out compat.Output, f *compat.Frame) bool {
 		if mayCut {
 			leastBytes = headerBytes + minPieceBytes
 		}
-		if leastBytes > len(c.open)-c.usedBytes {
+		if leastBytes > c.roomBytes() {
 			c.commit(out)
-			if !c.reserve(out, limitBytes+leastBytes) {
+			if !c.reserve(out, limitBytes+leastBytes+c.trailerBytes) {
 				return false
 			}
 		}
-		roomBytes := len(c.open) - c.usedBytes - headerBytes
+		roomBytes := c.roomBytes() - headerBytes
 		if len(f.Payload) <= roomBytes {
 			c.append(out, h[:headerBytes], f.Payload)
 			return true
@@ -60,10 +66,16 @@ func (c *codec) Write(out compat.Output, f *compat.Frame) bool {
 	}
 }
 
+func (c *codec) roomBytes() int { return len(c.open) - c.usedBytes - c.trailerBytes }
+
+func (c *codec) begin(msg []byte) { c.open, c.usedBytes, c.summedBytes = msg, limitBytes, limitBytes }
+
 func (c *codec) append(out compat.Output, head, payload []byte) {
 	c.usedBytes += copy(c.open[c.usedBytes:], head)
 	if b, ok := out.(compat.Borrower); !ok || !b.Borrow(c.usedBytes, payload) {
 		copy(c.open[c.usedBytes:], payload)
+	} else if c.Checksummed() {
+		c.sumLoan(payload)
 	}
 	c.usedBytes += len(payload)
 }
@@ -76,7 +88,7 @@ func (c *codec) reserve(out compat.Output, leastBytes int) bool {
 	}
 	for size := c.messageBytes; ; size = max(size/fallbackDivisor, leastBytes) {
 		if msg := out.Reserve(size); msg != nil {
-			c.open, c.usedBytes = msg[:size], limitBytes
+			c.begin(msg[:size])
 			return true
 		}
 		if size == leastBytes {
@@ -91,25 +103,33 @@ func (c *codec) commit(out compat.Output) {
 		return
 	}
 	binary.LittleEndian.PutUint16(c.open, uint16(c.credit.send()))
+	if c.Checksummed() {
+		c.seal()
+	}
 	out.Commit(c.usedBytes)
 	c.open, c.usedBytes = nil, 0
 }
 
 func (c *codec) Flush(out compat.Output) {
 	if c.open == nil && c.credit.owesGrant() {
-		if msg := out.Reserve(limitBytes); msg != nil {
-			c.open, c.usedBytes = msg, limitBytes
+		if msg := out.Reserve(limitBytes + c.trailerBytes); msg != nil {
+			c.begin(msg)
 		}
 	}
 	c.commit(out)
 }
 
-func (c *codec) Decode(msg []byte, sink compat.Sink) error {
-	if len(msg) < limitBytes || len(msg) > c.messageBytes {
-		return fmt.Errorf("wire 2: a message has %d bytes, not %d to %d", len(msg), limitBytes, c.messageBytes)
+func (c *codec) Decode(msg []byte, sink compat.Sink) (err error) {
+	if c.Checksummed() {
+		if msg, err = c.verify(msg); err != nil {
+			return err
+		}
+	}
+	if len(msg) < limitBytes || len(msg)+c.trailerBytes > c.messageBytes {
+		return fmt.Errorf("wire 2: a message has %d bytes, not %d to %d", len(msg)+c.trailerBytes, limitBytes, c.messageBytes)
 	}
 	frames := msg[limitBytes:]
-	err := c.credit.receive(count(binary.LittleEndian.Uint16(msg)), len(frames) == 0)
+	err = c.credit.receive(count(binary.LittleEndian.Uint16(msg)), len(frames) == 0)
 	for err == nil && len(frames) > 0 {
 		if frames, err = parseFrame(frames, &c.decoded); err == nil {
 			sink.Frame(&c.decoded)

@@ -21,8 +21,9 @@ const (
 	maxWindow       = 1 << 14
 	minMessageBytes = 8 << 10
 
-	// knownFeatures has a bit for each feature of this build; none is defined.
-	knownFeatures uint64 = 0
+	featureChecksum uint64 = 1 << 0
+	// knownFeatures has a bit for each feature of this build.
+	knownFeatures = featureChecksum
 )
 
 type hello struct {
@@ -35,12 +36,14 @@ type hello struct {
 }
 
 func newHello(local compat.Limits) hello {
-	return hello{
-		window:           uint64(min(local.Receives, maxWindow)),
-		messageBytes:     uint64(local.MaxMessageBytes),
-		optionalFeatures: knownFeatures,
+	h := hello{window: uint64(min(local.Receives, maxWindow)), messageBytes: uint64(local.MaxMessageBytes)}
+	if local.Checksum {
+		h.optionalFeatures |= featureChecksum
 	}
+	return h
 }
+
+func (h hello) features() uint64 { return h.optionalFeatures | h.requiredFeatures }
 
 func (h hello) append(b []byte) []byte {
 	b = tagged.Uint(b, tagWindow, h.window)

@@ -25,6 +25,8 @@ type Build struct {
 	source string
 	stamp  string
 	race   bool
+	// unchecked leaves the checksum out.
+	unchecked bool
 }
 
 // Today returns the working tree. It is compiled with the race detector if the
@@ -45,6 +47,12 @@ func (b Build) Stamped(release string) Build {
 // multiply a program's memory and CPU time.
 func (b Build) WithoutRace() Build {
 	b.race = false
+	return b
+}
+
+// WithoutChecksum returns today's source, changed so that it never offers the checksum.
+func (b Build) WithoutChecksum() Build {
+	b.Name, b.unchecked = b.Name+"-unchecked", true
 	return b
 }
 
@@ -96,6 +104,12 @@ func (b Build) compile(pkg string) (string, error) {
 	flags, tag, err := b.guestFlags(pkg, j.dir)
 	if err != nil {
 		return "", err
+	}
+	if b.unchecked {
+		added := map[string]string{filepath.Join(b.source, "negotiate/without_checksum.go"): filepath.Join(b.source, "e2e/harness/testdata/without_checksum.go")}
+		if flags, err = b.overlayFlags(pkg, j.dir, added); err != nil {
+			return "", err
+		}
 	}
 	flags = append(flags, "-buildvcs=false", fmt.Sprintf("-race=%t", b.race),
 		"-tags="+strings.Trim(buildSetting("-tags")+","+tag, ","), "-ldflags="+ldflags, "-o", path, pkg)

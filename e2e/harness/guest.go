@@ -27,10 +27,16 @@ func (b Build) guestFlags(pkg, scratch string) (flags []string, tag string, err 
 	for _, file := range files {
 		replace[filepath.Join(b.source, strings.TrimPrefix(file, root))] = file
 	}
+	flags, err = b.overlayFlags(pkg, scratch, replace)
+	return flags, "release" + b.Name, err
+}
+
+// overlayFlags returns the flags that have `go build` read each value of replace for its key.
+func (b Build) overlayFlags(pkg, scratch string, replace map[string]string) ([]string, error) {
 	text, err := json.Marshal(struct{ Replace map[string]string }{replace})
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	overlay := filepath.Join(scratch, b.Name+"-"+filepath.Base(pkg)+".json")
-	return []string{"-overlay=" + overlay}, "release" + b.Name, os.WriteFile(overlay, text, 0o644)
+	return []string{"-overlay=" + overlay}, os.WriteFile(overlay, text, 0o644)
 }

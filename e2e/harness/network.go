@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	hostPort = "7400"
-	maxHosts = 254
+	hostPort  = "7400"
+	proxyPort = "7401"
+	maxHosts  = 254
 )
 
 // Network is a bridge in a namespace of its own, to which each Host is wired.
@@ -121,8 +122,11 @@ func (h *Host) Command(program string, args ...string) *exec.Cmd {
 }
 
 // Do calls f on a thread that is on the host. The sockets that f opens stay
-// there; goroutines that it starts are not there.
+// there; goroutines that it starts are not there. A nil Host is the machine itself.
 func (h *Host) Do(f func() error) error {
+	if h == nil {
+		return f()
+	}
 	namespace, err := os.Open("/var/run/netns/" + h.namespace)
 	if err != nil {
 		return err
@@ -150,7 +154,7 @@ func (h *Host) feed(script, program string, args ...string) error {
 }
 
 // MoveTo makes the gateway run on a host from its next start. The cluster needs
-// a key for that: see Cluster.UseKey.
+// --insecure for that, or a key: see Cluster.UseKey.
 func (g *Gateway) MoveTo(h *Host) {
 	g.Host, g.Listen, g.Advertise = h, net.JoinHostPort(h.IP, hostPort), ""
 }

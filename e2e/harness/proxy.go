@@ -19,6 +19,7 @@ const (
 type Proxy struct {
 	Address string
 
+	host    *Host // or nil
 	backend string
 	running sync.WaitGroup
 
@@ -30,6 +31,7 @@ type Proxy struct {
 
 	gate     gate
 	throttle throttle
+	flipper  flipper
 }
 
 // A pair is the two connections of one that is proxied. Proxy.mu guards the
@@ -43,14 +45,25 @@ type pair struct {
 // NewProxy listens on a new loopback address and passes everything to backend.
 func NewProxy(t testing.TB, backend string) *Proxy {
 	t.Helper()
-	p := &Proxy{Address: Address(t), backend: backend, pairs: map[*pair]struct{}{}}
+	return newProxy(t, nil, Address(t), backend)
+}
+
+func newProxy(t testing.TB, host *Host, address, backend string) *Proxy {
+	t.Helper()
+	p := &Proxy{Address: address, host: host, backend: backend, pairs: map[*pair]struct{}{}}
 	packetBackend, err := net.ResolveUDPAddr("udp", backend)
 	must(t, err)
-	streams, err := net.Listen("tcp", p.Address)
-	must(t, err)
+	var streams net.Listener
+	must(t, host.Do(func() (err error) {
+		streams, err = net.Listen("tcp", p.Address)
+		return err
+	}))
 	scopeOf(t).hold(streams)
-	packets, err := net.ListenPacket("udp", p.Address)
-	must(t, err)
+	var packets net.PacketConn
+	must(t, host.Do(func() (err error) {
+		packets, err = net.ListenPacket("udp", p.Address)
+		return err
+	}))
 	scopeOf(t).hold(packets)
 	scopeOf(t).hold((*proxyCloser)(p))
 	p.running.Go(func() { p.accept(streams) })
@@ -58,11 +71,17 @@ func NewProxy(t testing.TB, backend string) *Proxy {
 	return p
 }
 
-// Proxy makes peers reach the gateway through a proxy. Call it before the start.
+// Proxy makes peers reach the gateway through a proxy. Call it before the start,
+// and after MoveTo.
 // Either end may dial a link, so put both ends behind one.
 func (g *Gateway) Proxy() *Proxy {
 	g.t.Helper()
-	p := NewProxy(g.t, g.Listen)
+	var p *Proxy
+	if g.Host == nil {
+		p = NewProxy(g.t, g.Listen)
+	} else {
+		p = newProxy(g.t, g.Host, net.JoinHostPort(g.Host.IP, proxyPort), g.Listen)
+	}
 	g.Advertise = p.Address
 	return p
 }
@@ -118,7 +137,11 @@ func (p *Proxy) accept(streams net.Listener) {
 func (p *Proxy) serve(front *net.TCPConn) {
 	defer front.Close()
 	p.gate.pass(front)
-	back, err := net.Dial("tcp", p.backend)
+	var back net.Conn
+	err := p.host.Do(func() (err error) {
+		back, err = net.Dial("tcp", p.backend)
+		return err
+	})
 	if err != nil {
 		_ = front.SetLinger(0)
 		return
@@ -143,10 +166,12 @@ func (p *Proxy) serve(front *net.TCPConn) {
 
 func (p *Proxy) copy(c *pair, to, from *net.TCPConn) {
 	buf := make([]byte, proxyBufferBytes)
+	var w flow
 	for {
 		n, err := from.Read(buf)
 		n, last := p.admit(c, n)
 		if n > 0 {
+			p.flipper.pass(&w, buf[:n])
 			p.throttle.wait(n)
 			_, err = to.Write(buf[:n])
 		}

@@ -1,5 +1,5 @@
 // Package tcp carries links over TCP, plain or inside TLS 1.3. Each message is
-// framed by a four-byte big-endian length.
+// framed by a four-byte big-endian length, which can carry a check of its own.
 //
 // A link owns its connection and its buffers, which start small and grow with
 // the traffic. The caller's goroutines do all the I/O; the package starts one

@@ -3,9 +3,9 @@ package tcp
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"sync/atomic"
+	"time"
 )
 
 // ErrFraming says that the peer sent something other than framed messages.
@@ -21,6 +21,9 @@ type inbox struct {
 	// err waits here until the messages before it have been handed out.
 	err    error
 	closed atomic.Bool
+	// See fabric.Framer.
+	checked   bool
+	restLimit time.Duration
 }
 
 func (l *link) Recv(batch [][]byte) (int, error) {
@@ -38,7 +41,11 @@ func (l *link) Recv(batch [][]byte) (int, error) {
 			return 0, l.end(in.err)
 		}
 		in.makeRoom(frameBytes, l.bufferBytes)
-		n, in.err = l.source.Read(in.buf[len(in.buf):cap(in.buf)])
+		if room := in.buf[len(in.buf):cap(in.buf)]; in.restLimit > 0 && in.start < len(in.buf) {
+			n, in.err = l.readRest(room)
+		} else {
+			n, in.err = l.source.Read(room)
+		}
 		in.buf = in.buf[:len(in.buf)+n]
 	}
 	return 0, l.err()
@@ -55,12 +62,12 @@ func (in *inbox) split(batch [][]byte) (n, frameBytes int) {
 		if len(rest) < lengthBytes {
 			return n, lengthBytes
 		}
-		length := binary.BigEndian.Uint32(rest)
-		if length == 0 || length > MaxMessageBytes {
-			in.err = fmt.Errorf("message length %d is outside 1 to %d: %w", length, MaxMessageBytes, ErrFraming)
+		length, err := parseLength(binary.BigEndian.Uint32(rest), in.checked)
+		if err != nil {
+			in.err = err
 			return n, 0
 		}
-		end := lengthBytes + int(length)
+		end := lengthBytes + length
 		if len(rest) < end {
 			return n, end
 		}

@@ -14,6 +14,8 @@ type outbox struct {
 	// loans are the parts of buf that lie elsewhere, in order. A flush ends them.
 	loans  []loan
 	chunks [][]byte
+	// checked gives each length its check.
+	checked bool
 }
 
 type loan struct {
@@ -49,7 +51,11 @@ func (l *link) Borrow(offsetBytes int, p []byte) {
 
 func (l *link) Commit(sizeBytes int) {
 	if sizeBytes > 0 {
-		buf := binary.BigEndian.AppendUint32(l.out.buf, uint32(sizeBytes))
+		prefix := uint32(sizeBytes)
+		if l.out.checked {
+			prefix = withCheck(prefix)
+		}
+		buf := binary.BigEndian.AppendUint32(l.out.buf, prefix)
 		l.out.buf = buf[:len(buf)+sizeBytes]
 	}
 }

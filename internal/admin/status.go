@@ -108,6 +108,10 @@ type Link struct {
 	Transport string `json:"transport"`
 	Wire      int    `json:"wire"`
 	Encrypted bool   `json:"encrypted"`
+	// Integrity is one of the constants of that name. Release 0.1.0 leaves it empty.
+	Integrity string `json:"integrity"`
+	// ChecksumErrors counts the links to the node that this end dropped for changed bytes.
+	ChecksumErrors uint64 `json:"checksum_errors"`
 	// Key is the fingerprint of the key that both ends proved, if any.
 	Key string `json:"key"`
 	// Reason says why no better transport is in use.
@@ -123,6 +127,15 @@ type Link struct {
 	SentBytes     uint64 `json:"sent_bytes"`
 	ReceivedBytes uint64 `json:"received_bytes"`
 }
+
+// What keeps the bytes of a link from changing unnoticed.
+const (
+	IntegrityTLS    = "tls"
+	IntegrityCRC32C = "crc32c"
+	// IntegrityLocal is a link that never leaves the host's memory.
+	IntegrityLocal = "local"
+	IntegrityNone  = "none"
+)
 
 // Transport says whether this gateway can use a transport, and why not.
 type Transport struct {

@@ -30,7 +30,7 @@ func (m *Mesh) Describe(s *admin.Status) {
 			stats := l.Stats()
 			s.Links = append(s.Links, admin.Link{
 				Node: n.Node, Boot: l.settled.Boot.String(), Transport: string(l.settled.Transport), Wire: int(l.settled.Version),
-				Encrypted: l.encrypted, Reason: n.Reason, Key: l.settled.Key,
+				Encrypted: l.encrypted, Reason: n.Reason, Key: l.settled.Key, Integrity: l.integrity, ChecksumErrors: m.past[n.Node].checksumErrors,
 				RoundTripMicros: micros(n.RoundTrip), Channels: l.port.Paths(), Reconnects: n.LinksMade - 1,
 				QueuedBytes: stats.QueuedBytes, CreditStalls: stats.CreditStalls, SentBytes: stats.SentBytes, ReceivedBytes: stats.ReceivedBytes,
 			})
@@ -49,6 +49,7 @@ func (m *Mesh) Describe(s *admin.Status) {
 // Measure adds the peers and the refused handshakes to a sample.
 func (m *Mesh) Measure(s *metrics.Sample) {
 	s.HandshakeRefusals = m.reporter.refusalsByCause()
+	s.ChecksumErrors = m.reporter.checksumErrors.Load()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	running := make(map[string]link.Stats)
@@ -62,8 +63,9 @@ func (m *Mesh) Measure(s *metrics.Sample) {
 			continue
 		}
 		sum := running[n.Node]
-		addTotals(&sum, *m.past[n.Node])
+		addTotals(&sum, m.past[n.Node].Stats)
 		p := metrics.Peer{Node: n.Node, Reconnects: n.LinksMade - 1, CreditStalls: sum.CreditStalls, SentBytes: sum.SentBytes, ReceivedBytes: sum.ReceivedBytes}
+		p.ChecksumErrors = m.past[n.Node].checksumErrors
 		if l := m.links[n.Active]; l != nil {
 			p.Linked, p.RoundTrip, p.QueuedBytes = true, n.RoundTrip, l.Stats().QueuedBytes
 		}

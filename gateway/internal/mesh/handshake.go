@@ -11,6 +11,7 @@ import (
 	"github.com/seamgate/seamgate/gateway/internal/accept"
 	"github.com/seamgate/seamgate/gateway/internal/carrier"
 	"github.com/seamgate/seamgate/gateway/internal/peers"
+	"github.com/seamgate/seamgate/gateway/internal/sockets"
 	"github.com/seamgate/seamgate/negotiate"
 )
 
@@ -38,7 +39,7 @@ func (m *Mesh) AcceptFailed(err error) {
 func (m *Mesh) HandshakeFailed(remote string, err error) {
 	if refusal, ok := errors.AsType[*negotiate.Refusal](err); ok && refusal.Cause != negotiate.CauseOther {
 		m.refused(refusal)
-	} else {
+	} else if !m.reporter.corruption(sockets.HostOf(remote), err) {
 		m.cfg.Log.Debug("a handshake failed", zap.String("remote", remote), zap.Error(err))
 	}
 }
@@ -76,6 +77,7 @@ func (m *Mesh) startDialLocked(d peers.Dial) {
 	m.cfg.Go(func() {
 		l, err := m.dial(ctx, d)
 		cancel()
+		m.reporter.corruption("node "+d.Member.Node, err)
 		m.apply(func(now time.Duration) {
 			delete(m.dials, d.ID)
 			m.table.DialEnded(now, d.ID, err)
@@ -114,5 +116,7 @@ func (m *Mesh) runProbe(p peers.Probe) {
 }
 
 func (m *Mesh) probe(ctx context.Context, address string) (negotiate.Identity, error) {
-	return m.cfg.Carriers.Probe(ctx, address, m.HandshakeConfig(negotiate.RoleProbe))
+	answer, err := m.cfg.Carriers.Probe(ctx, address, m.HandshakeConfig(negotiate.RoleProbe))
+	m.reporter.corruption(address, err)
+	return answer, err
 }

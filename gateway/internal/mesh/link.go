@@ -24,6 +24,7 @@ type peerLink struct {
 	id        peers.LinkID
 	settled   peers.Link
 	encrypted bool
+	integrity string
 	port      *relay.Port
 	lease     *memory.Lease
 	// pong is for those who wait for the next answer to a ping. The mesh's lock guards it.
@@ -50,6 +51,7 @@ func (m *Mesh) add(raw carrier.Link, result negotiate.Result, dialled bool) *pee
 	peer, info := result.Peer, raw.Info()
 	l := &peerLink{
 		Link: link.New(raw.Link, result.Codec, dialled, m.cfg.Queues), mesh: m, encrypted: info.Encrypted, lease: raw.Lease,
+		integrity: integrityOf(info, result),
 		settled: peers.Link{
 			Node: peer.Node, Boot: peer.Boot, Release: peer.Release, Transport: info.Transport,
 			Version: result.Version, Key: result.KeyFingerprint, Dialler: peer.Node,
@@ -75,10 +77,14 @@ func (m *Mesh) serve(l *peerLink) {
 		m.table.LinkDown(now, l.id, cause)
 		delete(m.links, l.id)
 		if past := m.past[l.settled.Node]; past != nil {
-			addTotals(past, l.Stats())
+			addTotals(&past.Stats, l.Stats())
+			if negotiate.Corrupted(cause) {
+				past.checksumErrors++
+			}
 		}
 	})
 	l.port.Close(fmt.Sprintf("the link between nodes %s and %s ended", m.cfg.Self.Node, l.settled.Node))
+	m.reporter.corruption("node "+l.settled.Node, cause)
 	if !errors.Is(cause, peers.ErrSuperseded) && !errors.Is(cause, peers.ErrStopping) {
 		m.reporter.linkDown(l.settled, cause)
 	}

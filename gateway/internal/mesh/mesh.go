@@ -55,7 +55,12 @@ type Mesh struct {
 	dials    map[peers.DialID]context.CancelFunc
 	verdicts map[peers.ClaimID]chan<- error
 	// past adds up the links that have ended, by node.
-	past map[string]*link.Stats
+	past map[string]*totals
+}
+
+type totals struct {
+	link.Stats
+	checksumErrors uint64
 }
 
 // New returns a mesh whose goroutines and links end with life. Call Join next.
@@ -63,7 +68,7 @@ func New(life context.Context, cfg Config) *Mesh {
 	return &Mesh{
 		cfg: cfg, life: life, reporter: newReporter(cfg.Log), joined: make(chan struct{}), table: peers.New(cfg.Self),
 		links: make(map[peers.LinkID]*peerLink), dials: make(map[peers.DialID]context.CancelFunc),
-		verdicts: make(map[peers.ClaimID]chan<- error), past: make(map[string]*link.Stats),
+		verdicts: make(map[peers.ClaimID]chan<- error), past: make(map[string]*totals),
 	}
 }
 
@@ -162,7 +167,7 @@ func (m *Mesh) startLocked(action peers.Action) (finish func()) {
 		return func() { m.cluster.Forget(a.Node) }
 	case peers.Linked:
 		if m.past[a.Link.Node] == nil {
-			m.past[a.Link.Node] = new(link.Stats)
+			m.past[a.Link.Node] = new(totals)
 		}
 		return func() { m.reporter.report(a) }
 	default:

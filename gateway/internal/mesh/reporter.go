@@ -18,6 +18,8 @@ type reporter struct {
 	log      *zap.Logger
 	warner   *loglimit.Warner
 	refusals [negotiate.CauseLimit + 1]atomic.Uint64
+	// checksumErrors counts the links and handshakes that ended for changed bytes.
+	checksumErrors atomic.Uint64
 }
 
 func newReporter(log *zap.Logger) *reporter {

@@ -28,7 +28,7 @@ func fullPage() string {
 		Status: admin.Status{
 			Node: "a", Cluster: "prod", Release: "0.1.0", Wire: wire, LocalWire: wire,
 			Members:    []admin.Member{{State: admin.Alive}, {State: admin.Alive}, {State: admin.Alive, Problem: "wire"}, {State: admin.Dead}},
-			Links:      []admin.Link{{Transport: "tcp", Wire: 1}},
+			Links:      []admin.Link{{Transport: "tcp", Wire: 1, Integrity: admin.IntegrityNone}},
 			Transports: []admin.Transport{{Name: "rc"}, {Name: "tcp", Available: true}},
 			RC:         &admin.RC{RetryExceeded: 3},
 		},
@@ -37,7 +37,8 @@ func fullPage() string {
 			Forwards: []forward.ForwardStatus{{Address: "unix:/\xff", Target: "redis@b", Counts: forward.Counts{Open: 1, Total: 7, Failures: 2}}},
 			Exposes:  []forward.ExposeStatus{{Service: "redis", Checked: true}, {Service: "redis", Removed: true}},
 		},
-		Peers:             []Peer{{Node: "b", Linked: true, RoundTrip: 250 * time.Millisecond}, {Node: "c"}},
+		Peers:             []Peer{{Node: "b", Linked: true, RoundTrip: 250 * time.Millisecond}, {Node: "c", ChecksumErrors: 2}},
+		ChecksumErrors:    3,
 		Memory:            []Pool{{Name: "links", UsedBytes: 1, LimitBytes: 2}},
 		HandshakeRefusals: map[string]uint64{"key": 1},
 	}
@@ -67,6 +68,7 @@ func TestASampleBecomesSeries(t *testing.T) {
 	for _, line := range []string{
 		`members{problem="false",state="alive"} 2`, `members{problem="true",state="alive"} 1`, `members{problem="false",state="left"} 0`,
 		`links{transport="tcp",wire="1"} 1`, `links{transport="tcp",wire="2"} 0`, `transport_available{transport="rc"} 0`,
+		`links_unprotected 1`, `checksum_errors_total 3`, `peer_checksum_errors_total{peer="c"} 2`,
 		`channels 9`, `channels_waiting 5`, `channels_resuming 4`, `peer_round_trip_seconds{peer="b"} 0.25`,
 		`forward_connections_total{address="unix:/?",target="redis@b"} 7`, `rc_errors_total{kind="retry_exceeded"} 3`,
 	} {

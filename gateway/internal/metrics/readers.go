@@ -87,3 +87,10 @@ func count[T any](items []T, matches func(T) bool) (n int) {
 	}
 	return n
 }
+
+func unprotectedLinks(s *Sample) (count int) {
+	for _, l := range s.Links {
+		count += bit(l.Integrity == admin.IntegrityNone)
+	}
+	return count
+}

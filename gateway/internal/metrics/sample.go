@@ -24,6 +24,8 @@ type Sample struct {
 	ClientQueuedBytes int
 	// HandshakeRefusals is by cause, with a zero for each cause that has not occurred.
 	HandshakeRefusals map[string]uint64
+	// ChecksumErrors counts the links and handshakes that ended for changed bytes.
+	ChecksumErrors uint64
 	// RouteRefusals counts the channels that were refused for lack of a route.
 	RouteRefusals uint64
 }
@@ -37,6 +39,7 @@ type Peer struct {
 
 	Reconnects, CreditStalls uint64
 	SentBytes, ReceivedBytes uint64
+	ChecksumErrors           uint64
 }
 
 // Pool is a part of --memory.

@@ -49,6 +49,9 @@ func table() []metric {
 		{"handshake_refusals_total", "cause", "Handshakes that either end refused.", readHandshakeRefusals},
 
 		{"links", "transport wire", "Links to other gateways that are up.", readLinks},
+		{"links_unprotected", "", "Links between hosts with neither TLS nor a checksum.", one(unprotectedLinks)},
+		{"checksum_errors_total", "", "Links and handshakes dropped because bytes changed on the way.", one(func(s *Sample) uint64 { return s.ChecksumErrors })},
+		{"peer_checksum_errors_total", "peer", "Links dropped because bytes from the peer changed on the way.", perPeer(func(p Peer) uint64 { return p.ChecksumErrors })},
 		{"peer_linked", "peer", "1 if a link to the peer is up.", perPeer(func(p Peer) int { return bit(p.Linked) })},
 		{"peer_round_trip_seconds", "peer", "Round trip of the last heartbeat or ping.", readRoundTrips},
 		{"peer_queued_bytes", "peer", "Bytes that wait for the link to the peer.", perPeer(func(p Peer) int { return p.QueuedBytes })},

@@ -80,6 +80,7 @@ func (t *Table) LinkDown(now time.Duration, id LinkID, cause error) {
 // lesser link because the one in use is dead at its end, so that one must answer.
 func (t *Table) rank(p *peer, l *link) {
 	p.refusal, p.schedules[l.Transport].failure = "", ""
+	p.current.lastRefusal = ""
 	p.linkCount++
 	if p.active == nil || l.outranks(p.active) {
 		t.closeLinks(p, ErrSuperseded)

@@ -24,6 +24,8 @@ type boot struct {
 	seenAt    time.Duration // of its last handshake
 	goneAt    time.Duration
 	mismatch  string
+	// lastRefusal is the last unproven one since its last link.
+	lastRefusal string
 
 	// Only a rival uses these.
 	checking bool

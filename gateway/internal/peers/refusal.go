@@ -37,6 +37,9 @@ func (t *Table) Refused(now time.Duration, r *negotiate.Refusal) {
 
 // noteRefusal keeps a handshake's no for status and for callers.
 func (t *Table) noteRefusal(r *negotiate.Refusal) {
+	if r.Unproven && !t.repeats(r) {
+		return
+	}
 	t.emit(Refusal{r})
 	// Anyone can send one that is not authentic, so it takes no place from a real node.
 	if !r.Authentic || r.Peer.Role == negotiate.RoleClient {
@@ -60,10 +63,29 @@ func (t *Table) noteRefusal(r *negotiate.Refusal) {
 	t.strangers[key] = stranger{problem: r.Text, at: t.now}
 }
 
+// repeats reports whether the last refusal from the same boot or stranger was the same,
+// and remembers this one. A stranger for whom the list has no room either is only counted.
+func (t *Table) repeats(r *negotiate.Refusal) bool {
+	if p := t.peers[r.Peer.Node]; p != nil && p.isCurrent(r.Peer.Boot) {
+		same := p.current.lastRefusal == r.Text
+		p.current.lastRefusal = r.Text
+		return same
+	}
+	key := strangerKey{r.Peer.Node, r.Peer.Address}
+	last, known := t.unproven[key]
+	if !known && len(t.unproven) >= maxStrangers {
+		return len(t.strangers) >= maxStrangers
+	}
+	t.unproven[key] = stranger{problem: r.Text, at: t.now}
+	return last.problem == r.Text
+}
+
 func (t *Table) refusing(p *peer) bool { return p.refusal != "" && t.now-p.refusedAt < refusalTime }
 
 func (t *Table) forgetStrangers() {
-	maps.DeleteFunc(t.strangers, func(_ strangerKey, s stranger) bool { return t.now-s.at > strangerTime })
+	old := func(_ strangerKey, s stranger) bool { return t.now-s.at > strangerTime }
+	maps.DeleteFunc(t.strangers, old)
+	maps.DeleteFunc(t.unproven, old)
 }
 
 // Strangers returns the nodes that were refused lately, by name and address.

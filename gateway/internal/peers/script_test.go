@@ -81,9 +81,9 @@ func (s *script) run() {
 		t.LinkDown(s.now, LinkID(s.id()), errors.New("connection reset"))
 	case "dial-failed": // DIAL
 		t.DialEnded(s.now, DialID(s.id()), errors.New("connection refused"))
-	case "dial-refused": // DIAL BOOT
+	case "dial-refused": // DIAL BOOT [unproven]
 		t.DialEnded(s.now, DialID(s.id()), s.refusal(1))
-	case "refused": // BOOT [forged]
+	case "refused": // BOOT [forged] [unproven]
 		t.Refused(s.now, s.refusal(0))
 	case "traffic": // LINK
 		s.activity[LinkID(s.id())] = Activity{Batches: s.activity[LinkID(s.id())].Batches + 1}
@@ -155,7 +155,7 @@ func (s *script) identity(position int) negotiate.Identity {
 
 func (s *script) refusal(position int) *negotiate.Refusal {
 	return &negotiate.Refusal{
-		Cause: negotiate.CauseWire, Peer: s.identity(position), Authentic: !s.command.HasArg("forged"),
+		Cause: negotiate.CauseWire, Peer: s.identity(position), Authentic: !s.command.HasArg("forged"), Unproven: s.command.HasArg("unproven"),
 		Text: fmt.Sprintf("%s speaks another wire", s.word(position)),
 	}
 }

@@ -33,10 +33,12 @@ type Table struct {
 
 	peers     map[string]*peer // by node; this node's entry holds its rivals
 	strangers map[strangerKey]stranger
-	dials     map[DialID]*dial
-	claims    map[ClaimID]*claim
-	probes    map[ProbeID]probeHandler
-	links     map[LinkID]*link
+	// unproven holds the last unproven refusal of each stranger, to see if it repeats.
+	unproven map[strangerKey]stranger
+	dials    map[DialID]*dial
+	claims   map[ClaimID]*claim
+	probes   map[ProbeID]probeHandler
+	links    map[LinkID]*link
 
 	// changed says that a node may have come, gone, or changed its boot or state.
 	changed bool
@@ -47,6 +49,7 @@ func New(self Self) *Table {
 	t := &Table{
 		self: self, peers: make(map[string]*peer), strangers: make(map[strangerKey]stranger), dials: make(map[DialID]*dial),
 		claims: make(map[ClaimID]*claim), probes: make(map[ProbeID]probeHandler), links: make(map[LinkID]*link),
+		unproven: make(map[strangerKey]stranger),
 	}
 	t.peerOf(self.Node).current = &boot{Member: self.Member, state: membership.Alive, gossiped: true}
 	return t

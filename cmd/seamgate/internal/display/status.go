@@ -74,13 +74,17 @@ func members(s admin.Status) *Table {
 }
 
 func links(s admin.Status) *Table {
-	t := NewTable("LINK TO", "TRANSPORT", "WIRE", "ENCRYPTED", "ROUND TRIP", "QUEUED", "STALLS", "RECONNECTS", "WHY NO BETTER TRANSPORT")
+	t := NewTable("LINK TO", "TRANSPORT", "WIRE", "ENCRYPTED", "INTEGRITY", "ROUND TRIP", "QUEUED", "STALLS", "RECONNECTS", "WHY NO BETTER TRANSPORT")
 	for _, l := range s.Links {
 		encrypted := "no"
 		if l.Encrypted {
 			encrypted = "yes"
 		}
-		t.Add(l.Node, l.Transport, strconv.Itoa(l.Wire), encrypted,
+		integrity := l.Integrity
+		if l.ChecksumErrors > 0 {
+			integrity += fmt.Sprintf(" (%d failed)", l.ChecksumErrors)
+		}
+		t.Add(l.Node, l.Transport, strconv.Itoa(l.Wire), encrypted, integrity,
 			roundTrip(l.RoundTripMicros), size(l.QueuedBytes), fmt.Sprint(l.CreditStalls), fmt.Sprint(l.Reconnects), l.Reason)
 	}
 	return t
