@@ -97,10 +97,12 @@ func (a *attempt) finishLocked() {
 }
 
 // startConnect returns a socket that becomes writable when b has answered.
-func startConnect(b backend) (fd int, err error) {
-	// The kernel now and then picks a source port that is in use.
+func startConnect(b backend) (int, error) { return connectAgain(b, connectOnce) }
+
+// connectAgain allows for the kernel, which now and then picks a source port that is in use.
+func connectAgain(b backend, connect func(backend) (int, error)) (fd int, err error) {
 	for range 3 {
-		if fd, err = connectOnce(b); !errors.Is(err, unix.EADDRNOTAVAIL) {
+		if fd, err = connect(b); !errors.Is(err, unix.EADDRNOTAVAIL) {
 			break
 		}
 	}
