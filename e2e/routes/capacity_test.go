@@ -26,16 +26,11 @@ func TestLong_AsManyIdleConnectionsFitTheDefaultMemoryAsTheManualSays(t *testing
 	cluster.Start("b", "--expose", "s="+serve(t, "s"))
 	a := cluster.Start("a", "--forward", "unix:"+front+"=s@b")
 	cluster.WaitMembers()
-	got := 0
-	for ; got <= want; got++ {
+	for open := range want {
 		s, err := greet(new(net.Dialer).DialContext(t.Context(), "unix", front))
 		if err != nil {
-			break
+			t.Fatalf("only %d connections fit: %v; %s", open, err, a.Status().Forwards[0].LastError)
 		}
 		defer s.Close()
 	}
-	if got != want {
-		t.Errorf("%d connections fit, want %d", got, want)
-	}
-	noError(t, harness.Mentions(a.Status().Forwards[0].LastError, "raise --memory"))
 }

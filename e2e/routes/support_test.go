@@ -121,7 +121,7 @@ func serve(t *testing.T, name string) string {
 			go func() {
 				defer conn.Close()
 				fmt.Fprintln(conn, name)
-				_, _ = io.Copy(conn, io.LimitReader(conn, 1<<40)) // the limit keeps splice out of it
+				_, _ = io.CopyBuffer(struct{ io.Writer }{conn}, struct{ io.Reader }{conn}, make([]byte, 4<<10)) // splice would take a pipe
 			}()
 		}
 	}()

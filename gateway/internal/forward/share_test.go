@@ -122,6 +122,7 @@ func wantEnd(t *testing.T, p *pair) {
 		if _, err := p.keep(conn, nil).Read(make([]byte, 1)); err == nil || os.IsTimeout(err) {
 			t.Fatalf("the connection gave %v", err)
 		}
+		must(t, conn.Close())
 	}
 	p.wantIdle()
 }
