@@ -125,7 +125,7 @@ func (c *Client) attach(ctx context.Context) (*session, error) {
 	defer cancel()
 	conn, err := shm.Dial(ctx, rundir.LinkSocket(c.dir), shm.Wide())
 	if errors.Is(err, fs.ErrPermission) {
-		return nil, fmt.Errorf("this user may not attach to the gateway in %s: run as its user, or widen its --socket-mode: %w", c.dir, err)
+		return nil, fmt.Errorf("this user may not attach to the gateway in %s (%w): %s", c.dir, err, rundir.WhyDenied(rundir.LinkSocket(c.dir)))
 	} else if err != nil {
 		return nil, fmt.Errorf("no gateway answers in %s: start one there with `seamgate run --dir`, or name its directory: %w", c.dir, err)
 	}

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -11,9 +12,9 @@ import (
 
 	"github.com/seamgate/seamgate/fabric"
 	"github.com/seamgate/seamgate/fabric/rc"
+	"github.com/seamgate/seamgate/gateway/internal/host"
 	"github.com/seamgate/seamgate/internal/hostport"
 	"github.com/seamgate/seamgate/internal/ident"
-	"github.com/seamgate/seamgate/internal/keyring"
 	"github.com/seamgate/seamgate/negotiate"
 )
 
@@ -80,7 +81,7 @@ func (c Config) checkAddresses(p *problems) {
 		p.add("join", checkDialAddress(seed))
 	}
 	if c.KeyFile != "" {
-		_, err := keyring.Load(c.KeyFile)
+		_, err := host.LoadKeys(context.Background(), c.KeyFile)
 		p.add("key-file", err)
 		p.unless(!c.Insecure, "insecure", "it contradicts --key-file: give one of the two")
 	}

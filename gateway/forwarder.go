@@ -13,6 +13,7 @@ func (g *Gateway) forwarderConfig() forward.Config {
 	cfg.Node, cfg.ResumeWindow, cfg.MemoryBytes = g.cfg.Name, g.cfg.ResumeWindow, int(g.memory.ForwarderBytes)
 	cfg.SocketMode, cfg.Listing, cfg.Log = g.cfg.SocketMode, g.catalogue.Listing, g.log.Named("forward")
 	cfg.Descriptors = &g.carriers.Memory.Descriptors
+	cfg.Stopping = g.stopping
 	return cfg
 }
 

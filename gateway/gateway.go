@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/seamgate/seamgate/gateway/internal/carrier"
 	"github.com/seamgate/seamgate/gateway/internal/catalogue"
 	"github.com/seamgate/seamgate/gateway/internal/forward"
+	"github.com/seamgate/seamgate/gateway/internal/host"
 	"github.com/seamgate/seamgate/gateway/internal/httpapi"
 	"github.com/seamgate/seamgate/gateway/internal/lockfile"
 	"github.com/seamgate/seamgate/gateway/internal/memory"
@@ -46,6 +48,7 @@ type Gateway struct {
 
 	sockets  *sockets.Set
 	locks    *lockfile.File
+	host     *hostWatch
 	acceptor *accept.Acceptor
 	carriers *carrier.Set
 	queues   link.Budget
@@ -62,6 +65,8 @@ type Gateway struct {
 	reloads      chan ReloadRequest
 	pending      atomic.Pointer[admin.Reload]
 	ruleWarnings atomic.Pointer[[]string]
+	// applied has the seeds and the key file that were last applied.
+	applied atomic.Pointer[Config]
 	// routes are the forwards and exposes that were last applied.
 	routes     atomic.Pointer[forward.Config]
 	succession *takeover.Succession
@@ -72,6 +77,9 @@ type Gateway struct {
 	work      sync.WaitGroup
 	closeOnce sync.Once
 	done      chan struct{}
+	// stopping ends as soon as a stop begins, and with it every wait on the host.
+	stopping  context.Context
+	beginStop context.CancelFunc
 }
 
 // Start runs a gateway until Close. When it returns, services can attach;
@@ -88,14 +96,20 @@ func Start(cfg Config, log *zap.Logger) (*Gateway, error) {
 	if g.sockets, err = sockets.Open(socketsConfig(&g.cfg)); err != nil {
 		return nil, err
 	}
+	undo, err := g.host.prepare(context.Background(), &self, g.sockets, nil)
+	if err != nil {
+		return nil, errors.Join(err, g.sockets.Remove())
+	}
 	if g.forwarder, err = forward.Start(g.forwarderConfig()); err == nil {
 		if err = g.serve(self, new(takeover.Inheritance)); err != nil {
 			err = errors.Join(err, g.forwarder.Close())
 		}
 	}
 	if err != nil {
+		undo()
 		return nil, errors.Join(err, g.sockets.Remove())
 	}
+	g.host.start()
 	return g, nil
 }
 
@@ -110,7 +124,7 @@ func prepare(cfg Config, log *zap.Logger) (g *Gateway, self peers.Self, err erro
 	}
 	var keys *keyring.Ring
 	if cfg.KeyFile != "" {
-		if keys, err = keyring.Load(cfg.KeyFile); err != nil {
+		if keys, err = host.LoadKeys(context.Background(), cfg.KeyFile); err != nil {
 			return nil, self, err
 		}
 	}
@@ -129,22 +143,21 @@ func prepare(cfg Config, log *zap.Logger) (g *Gateway, self peers.Self, err erro
 	g.catalogue = newCatalogue(g, self.Member)
 	g.queues.LimitBytes, g.queues.FloorBytes = g.memory.QueueBytes, memory.QueueFloorBytes
 	g.life, g.end = context.WithCancel(context.Background())
+	g.stopping, g.beginStop = context.WithCancel(g.life)
+	g.applied.Store(&Config{KeyFile: cfg.KeyFile, Join: slices.Clone(cfg.Join)})
+	g.host = newHostWatch(g)
 	g.acceptor = accept.New(g.life, accept.Config{Node: cfg.Name, MemoryBytes: cfg.MemoryBytes, Warner: g.warner, Go: g.work.Go})
 	return g, self, nil
 }
 
 // serve joins the parts, and starts the work on the sockets and the forwarder.
-// in is empty unless this gateway has taken another over.
+// in is empty unless this gateway has taken another over. It then runs in the
+// pause, with no way back: what can fail or wait belongs in hostWatch.prepare.
 func (g *Gateway) serve(self peers.Self, in *takeover.Inheritance) (err error) {
-	if self.Address, err = membership.ResolveAdvertise(g.sockets.TCP.Addr().String(), g.cfg.Advertise); err != nil {
-		return err
-	}
 	g.started, self.Seniority = time.Now(), in.Seniority
-	keepRC := g.openRC(&self)
 	g.relay = relay.New(g.router.Route, g.uptime, g.memory.MaxPaths)
 	g.registry = registry.New(g.cfg.Name, g.relay, g.uptime, g.log)
-	g.locks = lockfile.Open(g.cfg.Dir, g.cfg.SocketMode, g.log)
-	g.registry.UseLocks(g.locks, registry.NewHost(self.Address, g.locks.KernelBoot()))
+	g.registry.UseLocks(g.locks, registry.NewHost(self.Address, g.host.kernelBoot))
 	g.registry.OnChange(g.catalogue.OffersChanged)
 	g.mesh = mesh.New(g.life, mesh.Config{
 		Self: self, LocalWire: g.cfg.LocalWire, Carriers: g.carriers, Relay: g.relay, Queues: &g.queues, Now: g.uptime, Go: g.work.Go, Log: g.log,
@@ -166,7 +179,7 @@ func (g *Gateway) serve(self peers.Self, in *takeover.Inheritance) (err error) {
 	g.work.Go(func() {
 		accept.Loop(g.acceptor, g.sockets.Takeover, g.sockets.Takeover.AcceptUnix, g.succession.Answer)
 	})
-	g.work.Go(keepRC)
+	g.work.Go(g.host.keepRC)
 	g.work.Go(g.logDenials)
 	g.work.Go(g.logAccessWarnings)
 	g.every(peers.TickInterval, g.mesh.Tick)
@@ -174,8 +187,8 @@ func (g *Gateway) serve(self peers.Self, in *takeover.Inheritance) (err error) {
 	if interval := g.cfg.Heartbeat; interval > 0 {
 		g.every(interval, func() { g.mesh.Beat(interval) })
 	}
+	g.host.addresses.Once(g.stopping) // so that the first status has it
 	g.serveHTTP()
-	warnOfOpenFiles(&g.cfg, g.sockets, g.log)
 	for _, warning := range g.cfg.Warnings() {
 		g.log.Warn("the configuration needs attention", zap.String("problem", warning))
 	}
@@ -190,6 +203,7 @@ func (g *Gateway) serve(self peers.Self, in *takeover.Inheritance) (err error) {
 func (g *Gateway) Close() error {
 	var err error
 	g.closeOnce.Do(func() {
+		g.beginStop()
 		if g.succession.End() {
 			g.retire()
 			return

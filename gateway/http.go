@@ -35,6 +35,8 @@ func (g *Gateway) readiness() error {
 		return errors.New("the gateway is draining")
 	case g.life.Err() != nil && g.Successor() == nil:
 		return peers.ErrStopping
+	case g.life.Err() == nil:
+		return g.host.readiness()
 	}
 	return nil
 }

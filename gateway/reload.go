@@ -7,9 +7,11 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/seamgate/seamgate/gateway/internal/host"
 	"github.com/seamgate/seamgate/gateway/internal/mesh"
 	"github.com/seamgate/seamgate/gateway/internal/peers"
 	"github.com/seamgate/seamgate/internal/admin"
+	"github.com/seamgate/seamgate/internal/bounded"
 	"github.com/seamgate/seamgate/internal/keyring"
 	"github.com/seamgate/seamgate/negotiate"
 )
@@ -45,22 +47,24 @@ func (g *Gateway) Reload(ctx context.Context) (admin.Reload, error) {
 // loses its last. Of the report, it fills in what concerns keys. On an error
 // nothing has changed.
 func (g *Gateway) Reconfigure(cfg Config) (report admin.Reload, err error) {
-	if err := cfg.Validate(); err != nil {
+	next, err := readSettings(g.stopping, cfg, g.carriers.Keys.Load())
+	if err != nil {
 		return report, err
 	}
-	return g.reconfigure(cfg, func() {})
+	return g.reconfigure(next, func() {})
 }
 
 // ReconfigureAll is Reconfigure, and also applies Forward, Expose, Health,
 // HealthInterval, CutUnhealthy and ProxyProtocol. Open connections keep the route
 // that they have. A change to those fails during a takeover, and a takeover that comes meanwhile waits.
 func (g *Gateway) ReconfigureAll(cfg Config) (report admin.Reload, err error) {
-	if err := cfg.Validate(); err != nil {
+	next, err := readSettings(g.stopping, cfg, g.carriers.Keys.Load())
+	if err != nil {
 		return report, err
 	}
 	release, err := g.succession.Hold()
 	if err != nil && reflect.DeepEqual(cfg.routes(), *g.routes.Load()) {
-		return g.Reconfigure(cfg)
+		return g.reconfigure(next, func() {})
 	} else if err != nil {
 		return report, err
 	}
@@ -75,7 +79,7 @@ func (g *Gateway) ReconfigureAll(cfg Config) (report admin.Reload, err error) {
 		return report, err
 	}
 	// A name goes before its --allow rule and comes after it, so it is never open to all.
-	if report, err = g.reconfigure(cfg, names.Withdraw); err != nil {
+	if report, err = g.reconfigure(next, names.Withdraw); err != nil {
 		change.Abort()
 		return report, err
 	}
@@ -87,19 +91,33 @@ func (g *Gateway) ReconfigureAll(cfg Config) (report admin.Reload, err error) {
 	return report, nil
 }
 
+// reloaded is a valid configuration, with all that a reload needs of files. Those may
+// hang, so they are read before a takeover or a stop is held up.
+type reloaded struct {
+	Config
+	keys        *keyring.Ring
+	keyWarnings []string
+}
+
+func readSettings(ctx context.Context, cfg Config, held *keyring.Ring) (next reloaded, err error) {
+	if err := cfg.Validate(); err != nil {
+		return next, err
+	}
+	next = reloaded{cfg, held, keyFileWarnings(cfg.KeyFile)}
+	if held != nil && cfg.KeyFile != "" {
+		next.keys, err = host.LoadKeys(ctx, cfg.KeyFile)
+	}
+	return next, err
+}
+
 // reconfigure calls decided once nothing can fail, before the access rules change.
-func (g *Gateway) reconfigure(cfg Config, decided func()) (report admin.Reload, err error) {
+func (g *Gateway) reconfigure(cfg reloaded, decided func()) (report admin.Reload, err error) {
 	policy, err := negotiate.ParsePolicy(cfg.PeerReleases)
 	if err != nil {
 		return report, err
 	}
 	old := g.carriers.Keys.Load()
-	keys, access := old, newAccess(cfg.Allow)
-	if old != nil && cfg.KeyFile != "" {
-		if keys, err = keyring.Load(cfg.KeyFile); err != nil {
-			return report, err
-		}
-	}
+	keys, access := cfg.keys, newAccess(cfg.Allow)
 	warnings, err := g.mesh.Reconfigure(mesh.Settings{Seeds: cfg.Join, Policy: policy, Keys: keys, Commit: func() func(string) bool {
 		decided()
 		before := g.router.SetAccess(access)
@@ -108,13 +126,16 @@ func (g *Gateway) reconfigure(cfg Config, decided func()) (report admin.Reload, 
 	if err != nil {
 		return report, err
 	}
-	report.Keys, report.Warnings = keys.Fingerprints(), append(warnings, keyFileWarnings(cfg.KeyFile)...)
+	g.applied.Store(&Config{KeyFile: cfg.KeyFile, Join: slices.Clone(cfg.Join)})
+	g.host.keyFile.Forget()
+	report.Keys, report.Warnings = keys.Fingerprints(), append(warnings, cfg.keyWarnings...)
 	report.KeysChanged = !slices.Equal(report.Keys, old.Fingerprints())
 	return report, nil
 }
 
 func keyFileWarnings(path string) []string {
-	if info, err := os.Stat(path); err == nil && info.Mode()&0o006 != 0 {
+	info, err := bounded.Call(context.Background(), host.FileTime, path, func() (os.FileInfo, error) { return os.Stat(path) }, nil)
+	if err == nil && info.Mode()&0o006 != 0 {
 		return []string{fmt.Sprintf("the key file %s has mode %04o, which is open to every user: chmod o-rw it", path, info.Mode().Perm())}
 	}
 	return nil

@@ -1,12 +1,12 @@
 package gateway
 
 import (
+	"context"
 	"strings"
 
 	"go.uber.org/zap"
 
 	"github.com/seamgate/seamgate/gateway/internal/sockets"
-	"github.com/seamgate/seamgate/membership"
 )
 
 func socketsConfig(cfg *Config) sockets.Config {
@@ -14,12 +14,12 @@ func socketsConfig(cfg *Config) sockets.Config {
 }
 
 // checkAdvertise says, before any port is bound, why there would be no address to advertise.
-func checkAdvertise(cfg *Config) error {
+func checkAdvertise(ctx context.Context, cfg *Config) error {
 	listen := cfg.Listen
 	if host, found := strings.CutSuffix(listen, ":0"); found {
 		listen = host + ":" + DefaultPort // stands in for the port that is yet to be picked
 	}
-	_, err := membership.ResolveAdvertise(listen, cfg.Advertise)
+	_, _, err := cfg.Advertised(ctx, listen)
 	return err
 }
 

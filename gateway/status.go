@@ -34,6 +34,7 @@ func (g *Gateway) ownStatus() admin.Status {
 			Slowdowns: stats.Slowdowns, Sheds: stats.Sheds, OfferedBytes: stats.OfferedBytes,
 		},
 	}
+	s.HostProblems = g.host.Problems()
 	for _, seed := range g.cluster.Seeds() {
 		s.Seeds = append(s.Seeds, admin.Seed{Address: seed.Address, Problem: seed.Problem})
 	}

@@ -8,8 +8,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/seamgate/seamgate/gateway/internal/peers"
+	"github.com/seamgate/seamgate/gateway/internal/sockets"
 	"github.com/seamgate/seamgate/gateway/internal/takeover"
 	"github.com/seamgate/seamgate/internal/admin"
+	"github.com/seamgate/seamgate/internal/handover"
 	"github.com/seamgate/seamgate/membership"
 )
 
@@ -51,13 +53,20 @@ func Takeover(ctx context.Context, cfg Config, log *zap.Logger) (*Gateway, error
 		}
 		return nil
 	}
-	switch err := takeover.Inherit(ctx, g.candidate(self), adopt, serve); {
+	candidate := g.candidate(ctx, self)
+	candidate.Prepare = func(set *sockets.Set, offer *handover.Offer) (undo func(), err error) {
+		return g.host.prepare(ctx, &self, set, offer)
+	}
+	switch err := takeover.Inherit(ctx, candidate, adopt, serve); {
 	case errors.Is(err, takeover.ErrNoPredecessor):
 		g.end()
 		return Start(cfg, log)
 	case err != nil:
+		g.end()
 		return nil, err
 	}
+	_ = g.locks.Restore() // gives the file this gateway's mode; a fault of it has been logged
+	g.host.start()
 	return g, nil
 }
 
@@ -70,7 +79,7 @@ func Preflight(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer g.end()
-	return takeover.Preflight(ctx, g.candidate(self))
+	return takeover.Preflight(ctx, g.candidate(ctx, self))
 }
 
 // Upgrade has a binary check itself against this gateway and then, unless the
@@ -84,11 +93,11 @@ func (g *Gateway) Upgrade(ctx context.Context, req admin.UpgradeRequest) (admin.
 func (g *Gateway) Successor() *Successor { return (*Successor)(g.succession.Successor()) }
 
 // candidate describes this gateway, which has not started, for a takeover.
-func (g *Gateway) candidate(self peers.Self) *takeover.Candidate {
+func (g *Gateway) candidate(ctx context.Context, self peers.Self) *takeover.Candidate {
 	return &takeover.Candidate{
 		Self: self.Member, Cluster: g.cfg.Cluster, LocalWire: g.cfg.LocalWire, Sockets: socketsConfig(&g.cfg),
 		Forwarder: g.forwarderConfig(), Log: g.log, Mismatch: self.Mismatch,
-		CheckAddress: func() error { return checkAdvertise(&g.cfg) },
+		CheckAddress: func() error { return checkAdvertise(ctx, &g.cfg) },
 	}
 }
 

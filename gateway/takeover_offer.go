@@ -12,6 +12,9 @@ func (g *Gateway) offer() *handover.Offer {
 		Instance: g.forwarder.Endpoint().Instance(), Sockets: g.forwarder.Status().Open, Uptime: self.Seniority + g.uptime(),
 		Catalogue: g.catalogue.Snapshot(),
 	}
+	if a := g.host.advertised; a.Own {
+		offer.OwnAddress = a.Address.String()
+	}
 	for _, n := range g.mesh.Nodes() {
 		if n.Node == self.Node {
 			continue

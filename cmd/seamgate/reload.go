@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"github.com/seamgate/seamgate/cmd/seamgate/internal/settings"
 	"github.com/seamgate/seamgate/gateway"
 	"github.com/seamgate/seamgate/internal/admin"
+	"github.com/seamgate/seamgate/internal/bounded"
 )
 
 func reloadCommand() *cobra.Command {
@@ -73,6 +75,10 @@ func printReload(w io.Writer, r admin.Reload) {
 	line("needs a restart", r.NeedsRestart)
 }
 
+// loadTime bounds the reading of the settings, whose file system may hang. It is above
+// the gateway's own bound for the key file, so that the right file is blamed.
+const loadTime = 6 * time.Second
+
 // reloader reads a running gateway's settings again, one reload at a time.
 type reloader struct {
 	loader  *settings.Loader
@@ -104,7 +110,7 @@ func (r *reloader) serve(g *gateway.Gateway) {
 
 func (r *reloader) reload(g *gateway.Gateway) (admin.Reload, error) {
 	var report admin.Reload
-	loaded, err := r.loader.Load(os.Environ())
+	loaded, err := bounded.Call(context.Background(), loadTime, "the configuration file", func() (settings.Settings, error) { return r.loader.Load(os.Environ()) }, nil)
 	if err == nil {
 		report, err = g.ReconfigureAll(loaded.Config)
 	}

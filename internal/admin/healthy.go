@@ -44,8 +44,8 @@ func (r Remote) ProbeBackends(ctx context.Context) ([]Probe, error) {
 	return request[[]Probe](ctx, r, http.MethodGet, backendsPath)
 }
 
-// WaitHealthy is Wait for a gateway that also is not draining, links with every
-// live member and reaches every exposed backend. If the gateway is too old to
+// WaitHealthy is Wait for a gateway that also is neither draining nor unready, links with
+// every live member and reaches every exposed backend. If the gateway is too old to
 // tell, the error matches ErrTooOld and comes at once.
 func (r Remote) WaitHealthy(ctx context.Context, check func(Status) error) (Status, error) {
 	return r.poll(ctx, healthyInterval, func(s Status) error {
@@ -57,7 +57,13 @@ func (r Remote) WaitHealthy(ctx context.Context, check func(Status) error) (Stat
 		if s.Draining {
 			draining = fmt.Errorf("node %s is draining: end that with `seamgate drain --cancel`", s.Node)
 		}
-		return errors.Join(check(s), draining, backends, r.checkLinks(ctx, s))
+		var unready error
+		for _, p := range s.HostProblems {
+			if p.Unready {
+				unready = errors.Join(unready, errors.New(p.Problem))
+			}
+		}
+		return errors.Join(check(s), draining, unready, backends, r.checkLinks(ctx, s))
 	})
 }
 

@@ -25,6 +25,8 @@ type Offer struct {
 	Uptime time.Duration
 	// Catalogue is what the old process knows of every node's services, in the catalogue's own format.
 	Catalogue []byte
+	// OwnAddress is the ip:port that it advertises, if its host has ever had that IP.
+	OwnAddress string
 }
 
 func (*Offer) Kind() Kind { return KindOffer }
@@ -43,6 +45,7 @@ func (o *Offer) fields(c *codec) {
 	each(c, 11, &o.Clients)
 	c.millis(12, &o.Uptime)
 	c.bytes(20, &o.Catalogue)
+	c.string(30, &o.OwnAddress)
 }
 
 // File is a descriptor of the gateway itself. A process that does not know its

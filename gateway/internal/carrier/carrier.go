@@ -14,6 +14,7 @@ import (
 	"github.com/seamgate/seamgate/gateway/internal/memory"
 	"github.com/seamgate/seamgate/gateway/internal/peers"
 	"github.com/seamgate/seamgate/internal/keyring"
+	"github.com/seamgate/seamgate/internal/rundir"
 	"github.com/seamgate/seamgate/membership"
 )
 
@@ -67,7 +68,7 @@ func (s *Set) dialShm(ctx context.Context, path string) (Link, error) {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED):
 		err = peers.ErrOtherHost
 	case errors.Is(err, fs.ErrPermission):
-		err = fmt.Errorf("this user may not open %s: widen the peer's --socket-mode", path)
+		err = fmt.Errorf("this user may not open %s: %s", path, rundir.WhyDenied(path))
 	}
 	return leased(l, lease, err)
 }

@@ -172,8 +172,9 @@ func (f *Forwarder) restoreSocket(record *handover.Socket, r *route) error {
 }
 
 // Commit starts a forwarder that has been restored: its sockets are now its own.
-func (f *Forwarder) Commit() {
-	f.commitListeners()
+// The result sees to their files, which can wait and so belongs after the pause.
+func (f *Forwarder) Commit() (tidy func()) {
+	tidy = f.commitListeners()
 	f.endpoint.Lock()
 	defer f.endpoint.Unlock()
 	f.thawLocked()
@@ -188,25 +189,33 @@ func (f *Forwarder) Commit() {
 		s = next
 	}
 	f.workers.Go(f.run)
+	return tidy
 }
 
-// commitListeners closes the listeners that are no longer configured, and applies
-// --socket-mode to the rest. No other goroutine uses them before the thaw.
-func (f *Forwarder) commitListeners() {
-	for _, l := range f.dropped {
-		l.Socket.Close()
-		if l.Network == Unix && !slices.ContainsFunc(f.listeners, func(kept *listener) bool { return kept.hasFile(l.Address) }) {
-			_ = f.calls.remove(l.Address) // a stale one does no harm
-		}
-	}
+// commitListeners closes the listeners that are no longer configured. tidy removes
+// their files, and applies --socket-mode to the rest.
+func (f *Forwarder) commitListeners() (tidy func()) {
+	dropped, kept := f.dropped, slices.Clone(f.listeners)
 	f.dropped = nil
-	for _, l := range f.listeners {
+	for i := range dropped {
+		dropped[i].Socket.Close()
+	}
+	for _, l := range kept {
 		l.provisional = false
-		if l.file == nil {
-			continue
+	}
+	return func() {
+		for _, l := range dropped {
+			if l.Network == Unix && !slices.ContainsFunc(kept, func(k *listener) bool { return k.hasFile(l.Address) }) {
+				_ = f.calls.remove(l.Address) // a stale one does no harm
+			}
 		}
-		if err := f.calls.chmod(l.address, socketMode(f.cfg.SocketMode)); err != nil {
-			f.cfg.Log.Warn("a listener keeps its old --socket-mode", zap.Error(err))
+		for _, l := range kept {
+			if l.file == nil {
+				continue
+			}
+			if err := f.calls.chmod(l.address, socketMode(f.cfg.SocketMode)); err != nil {
+				f.cfg.Log.Warn("a listener keeps its old --socket-mode", zap.Error(err))
+			}
 		}
 	}
 }

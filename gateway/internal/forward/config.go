@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"time"
@@ -45,6 +46,8 @@ type Config struct {
 	// not wait. If it is nil, none is known to.
 	Listing func(service string) listing.Listing
 	Log     *zap.Logger
+	// Stopping, if set, ends the wait for a listener that is being made.
+	Stopping context.Context
 }
 
 // Rules says how exposed services are treated. One for another service has no effect.

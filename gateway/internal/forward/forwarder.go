@@ -94,6 +94,9 @@ func newForwarder(cfg Config, instance ident.ID) (*Forwarder, error) {
 	if cfg.Descriptors == nil {
 		cfg.Descriptors = new(descriptors.Account)
 	}
+	if cfg.Stopping == nil {
+		cfg.Stopping = context.Background()
+	}
 	p, err := newPoller()
 	if err != nil {
 		return nil, err

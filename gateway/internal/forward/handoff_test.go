@@ -65,7 +65,7 @@ func (p *pair) replace(ends ...**Forwarder) {
 
 func (p *pair) commit(end **Forwarder, next *Forwarder) {
 	(*end).Abandon()
-	next.Commit()
+	next.Commit()()
 	p.t.Cleanup(func() { _ = next.Close() })
 	*end = next
 }

@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -46,7 +47,7 @@ type listener struct {
 
 // bind returns a listener that has yet to be started. The caller does not hold the lock.
 func (f *Forwarder) bind(x Forward) (l *listener, err error) {
-	fd, err := listen(x.Network, x.Address, f.cfg.SocketMode)
+	fd, err := f.listenInTime(x)
 	if err == nil {
 		l, err = f.newListener(x, fd)
 	}
@@ -60,7 +61,7 @@ func (f *Forwarder) bind(x Forward) (l *listener, err error) {
 func (f *Forwarder) newListener(x Forward, fd int) (*listener, error) {
 	l := &listener{forwarder: f, network: x.Network, address: x.Address, fd: fd, bound: display(x.Network, x.Address)}
 	if x.Network == Unix {
-		l.file, _ = os.Lstat(x.Address) // without it, nothing is removed
+		l.file, _ = lstat(context.Background(), x.Address) // without it, nothing is removed
 	} else if address, ok := localAddress(fd); ok {
 		l.bound, l.port = address.String(), address.Port()
 	}
@@ -231,7 +232,7 @@ func (l *listener) hasFile(path string) bool {
 	if l.file == nil {
 		return false
 	}
-	now, err := os.Lstat(path)
+	now, err := lstat(context.Background(), path)
 	return err == nil && os.SameFile(now, l.file)
 }
 

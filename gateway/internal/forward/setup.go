@@ -20,7 +20,7 @@ type systemCalls struct {
 }
 
 func realSystemCalls() systemCalls {
-	return systemCalls{connect: startConnect, accept: acceptOne, lookup: net.DefaultResolver.LookupIPAddr, remove: os.Remove, chmod: os.Chmod}
+	return systemCalls{connect: startConnect, accept: acceptOne, lookup: net.DefaultResolver.LookupIPAddr, remove: removeFile, chmod: chmodFile}
 }
 
 // acceptOne also knows the address of a client that has reset already, which getpeername does not.

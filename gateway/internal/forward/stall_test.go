@@ -214,11 +214,11 @@ func TestSocketFilesAreChangedWithoutTheLock(t *testing.T) {
 		"Close": func(p *pair) (*Forwarder, func()) { return p.near, func() { _ = p.near.Close() } },
 		"Commit removes": func(p *pair) (*Forwarder, func()) {
 			next := successorWith(p)
-			return next, next.Commit
+			return next, next.Commit()
 		},
 		"Commit sets the mode": func(p *pair) (*Forwarder, func()) {
 			next := successorWith(p, p.near.cfg.Forwards...)
-			return next, next.Commit
+			return next, next.Commit()
 		},
 		"Abandon": func(p *pair) (*Forwarder, func()) {
 			next := successorWith(p, Forward{Unix, freshAddress(p.t, Unix), ident.Target{Service: "db"}})

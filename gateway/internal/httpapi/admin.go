@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"log"
-	"net"
 	"net/http"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/seamgate/seamgate/gateway/internal/accept"
+	"github.com/seamgate/seamgate/gateway/internal/sockets"
 	"github.com/seamgate/seamgate/internal/admin"
 )
 
@@ -30,8 +30,8 @@ type Admin struct {
 }
 
 // NewAdmin returns a server that answers from backend once Serve is called.
-func NewAdmin(socket *net.UnixListener, acceptor *accept.Acceptor, backend admin.Backend, logger *zap.Logger) *Admin {
-	listener := &adminListener{UnixListener: socket, acceptor: acceptor}
+func NewAdmin(socket *sockets.Listener, acceptor *accept.Acceptor, backend admin.Backend, logger *zap.Logger) *Admin {
+	listener := &adminListener{Listener: socket, acceptor: acceptor}
 	return &Admin{listener: listener, server: &http.Server{
 		Handler: withProfiles(admin.Handler(backend)), ConnState: listener.track, ErrorLog: errorLog(logger),
 		ReadTimeout: adminIdleTime, MaxHeaderBytes: maxHeaderBytes,

@@ -20,7 +20,7 @@ const maxAdminConnections = 128
 // adminListener is the admin socket, as a listener that lets in only the gateway's
 // own user and root, whatever the socket's mode, and only so many at once.
 type adminListener struct {
-	*net.UnixListener
+	*sockets.Listener
 	acceptor *accept.Acceptor
 
 	mu      sync.Mutex

@@ -1,5 +1,5 @@
 // Package lockfile keeps the run directory's lock file open for a gateway, and
-// follows it when it is removed and a library makes another.
+// follows it when it is removed and another is made.
 //
-// It starts no goroutine. Only Open, Expected and ClearExpected may wait or log.
+// It starts no goroutine. ID, Judge and Claimed neither wait nor log.
 package lockfile

@@ -1,6 +1,7 @@
 package lockfile
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"sync/atomic"
@@ -22,6 +23,8 @@ type File struct {
 
 	// open is nil, which knows nothing, while the file cannot be used.
 	open atomic.Pointer[presence.File]
+	// former is the one before, in which the proofs of older channels still hold.
+	former atomic.Pointer[presence.File]
 	// tried is the file that was last opened, or that failed to.
 	tried fs.FileInfo
 }
@@ -30,17 +33,43 @@ type File struct {
 // gateway. A file that cannot be used is logged, and proves nothing.
 func Open(dir string, socketMode os.FileMode, log *zap.Logger) *File {
 	f := &File{dir: dir, mode: socketMode, log: log}
-	f.reopen()
+	f.reopen(socketMode)
 	return f
 }
 
-func (f *File) reopen() {
-	next, err := presence.Create(f.dir, f.mode)
+// Inherit is Open during a takeover that may yet fail: the file keeps its mode until Restore.
+func Inherit(dir string, socketMode os.FileMode, log *zap.Logger) *File {
+	f := &File{dir: dir, mode: socketMode, log: log}
+	if info, err := os.Lstat(rundir.InstancesFile(dir)); err == nil {
+		socketMode = info.Mode()
+	}
+	f.reopen(socketMode)
+	return f
+}
+
+// Lost returns the file's path if nothing has it.
+func (f *File) Lost() []string {
+	path := rundir.InstancesFile(f.dir)
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return []string{path}
+	}
+	return nil
+}
+
+// Restore makes the file if it is missing, which a service of another user could not,
+// and gives it this gateway's mode. The next Expected turns to it.
+func (f *File) Restore() error {
+	made, err := presence.Create(f.dir, f.mode)
+	return errors.Join(err, made.Close())
+}
+
+func (f *File) reopen(socketMode os.FileMode) {
+	next, err := presence.Create(f.dir, socketMode)
 	if err != nil {
 		f.log.Warn("this gateway cannot tell which services have died, so their callers wait out the resume window", zap.Error(err))
 	}
 	f.tried, _ = os.Lstat(rundir.InstancesFile(f.dir))
-	_ = f.open.Swap(next).Close() // a gateway holds no lock in it
+	_ = f.former.Swap(f.open.Swap(next)).Close() // a gateway holds no lock in it
 }
 
 // KernelBoot returns the boot id that libraries put in their proofs, or zero.
@@ -56,7 +85,11 @@ func (f *File) ID() ident.ID { return f.open.Load().ID() }
 
 // Judge implements registry.Locks.
 func (f *File) Judge(instance ident.ID, proof channel.Proof) presence.Verdict {
-	return f.open.Load().Judge(instance, proof)
+	verdict := f.open.Load().Judge(instance, proof)
+	if former := f.former.Load(); verdict == presence.Unknown && !proof.File.IsZero() && proof.File == former.ID() {
+		return former.Judge(instance, proof)
+	}
+	return verdict
 }
 
 // Claimed implements registry.Locks.
@@ -66,7 +99,7 @@ func (f *File) Claimed(name string) bool { return f.open.Load().Claimed(name) }
 // directory has now: in the old one, a holder that has moved would be its own rival.
 func (f *File) Expected() func(name string) bool {
 	if info, err := os.Lstat(rundir.InstancesFile(f.dir)); err == nil && !os.SameFile(info, f.tried) {
-		f.reopen()
+		f.reopen(f.mode)
 	}
 	return f.open.Load().Expected(time.Now()).Has
 }
@@ -75,4 +108,4 @@ func (f *File) Expected() func(name string) bool {
 func (f *File) ClearExpected(name string) { f.open.Load().ClearExpected(name) }
 
 // Close must follow the last Expected.
-func (f *File) Close() { _ = f.open.Swap(nil).Close() }
+func (f *File) Close() { _, _ = f.open.Swap(nil).Close(), f.former.Swap(nil).Close() }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -47,8 +48,44 @@ func makeDir(dir string, socketMode os.FileMode) error {
 	case err != nil:
 		return err
 	}
-	// Whoever may use the socket must be able to reach it, and no more.
-	return os.Chmod(dir, 0o700|socketMode&0o022>>1)
+	return os.Chmod(dir, dirMode(socketMode))
+}
+
+// dirMode lets whoever may use the socket reach it, and no more.
+func dirMode(socketMode os.FileMode) os.FileMode { return 0o700 | socketMode&0o022>>1 }
+
+// widenDir has the directory follow a --socket-mode that has become wider. The file
+// at former has the mode from before.
+//
+// A directory may be closed on purpose, as the guard of an open socket or of other files.
+// So it must have the very mode that the former one gave it, and hold nothing foreign.
+func (s *Set) widenDir(former string) {
+	dir, dirErr := os.Stat(s.cfg.Dir)
+	before, formerErr := os.Lstat(former)
+	entries, listErr := os.ReadDir(s.cfg.Dir)
+	foreign := func(e fs.DirEntry) bool { return e.Type() != fs.ModeSocket && filepath.Ext(e.Name()) != ".lock" }
+	if errors.Join(dirErr, formerErr, listErr) != nil || dir.Mode().Perm() != dirMode(before.Mode()) || slices.ContainsFunc(entries, foreign) {
+		return
+	}
+	if wider := dir.Mode() | dirMode(s.cfg.SocketMode); wider != dir.Mode() {
+		_ = os.Chmod(s.cfg.Dir, wider) // Closed tells of a failure
+	}
+}
+
+// Closed says that the directory keeps out all whom --socket-mode lets in, with
+// the remedy, or is empty.
+func (s *Set) Closed() string {
+	search := dirMode(s.cfg.SocketMode) & 0o011
+	if search == 0 {
+		return ""
+	}
+	info, err := os.Stat(s.cfg.Dir)
+	if err != nil || info.Mode()&0o011 != 0 {
+		return ""
+	}
+	whom := map[os.FileMode]string{0o010: "g", 0o001: "o", 0o011: "go"}[search]
+	return fmt.Sprintf("--socket-mode %04o lets other users in, and the mode %04o of the run directory keeps them out: chmod %s+x %s",
+		s.cfg.SocketMode, info.Mode().Perm(), whom, s.cfg.Dir)
 }
 
 // CheckOwner refuses a directory, or a symbolic link to one, whose owner could

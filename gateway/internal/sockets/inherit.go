@@ -1,6 +1,7 @@
 package sockets
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/seamgate/seamgate/gateway/internal/host"
 	"github.com/seamgate/seamgate/internal/handover"
 	"github.com/seamgate/seamgate/internal/rundir"
 )
@@ -30,9 +32,9 @@ func (s *Set) Lend() (files []handover.File, err error) {
 		files, err = append(files, handover.File{Name: name, Address: address, Descriptor: descriptor}), errors.Join(err, borrowErr)
 	}
 	add(fileLock, "", s.lock)
-	add(fileLink, "", s.Link)
-	add(fileAdmin, "", s.Admin)
-	add(fileTakeover, "", s.Takeover)
+	add(fileLink, "", s.Link.socket)
+	add(fileAdmin, "", s.Admin.socket)
+	add(fileTakeover, "", s.Takeover.socket)
 	add(fileTCP, s.cfg.Listen, s.TCP)
 	add(fileUDP, s.cfg.Listen, s.UDP)
 	if s.HTTP != nil {
@@ -43,18 +45,22 @@ func (s *Set) Lend() (files []handover.File, err error) {
 
 // Inherit is Open for a successor. The lock belongs to the open
 // file, so it is never free between the two processes.
-func Inherit(cfg Config, offer *handover.Offer) (*Set, error) {
+func Inherit(ctx context.Context, cfg Config, offer *handover.Offer) (*Set, error) {
+	s := &Set{cfg: cfg}
 	lock, _ := offer.Take(fileLock)
-	s := &Set{cfg: cfg, lock: lock.File(rundir.LockFile(cfg.Dir))}
-	if s.lock == nil {
+	if !lock.Valid() {
 		return nil, errors.New("the running gateway did not pass on the directory's lock")
 	}
+	if err := s.holdLock(lock.File(rundir.LockFile(cfg.Dir))); err != nil {
+		return nil, err
+	}
+	s.NoteDirectory()
 	var errs [5]error
-	s.Link, _, errs[0] = inheritFile[*net.UnixListener](offer, fileLink, net.FileListener)
-	s.Admin, _, errs[1] = inheritFile[*net.UnixListener](offer, fileAdmin, net.FileListener)
-	s.Takeover, _, errs[2] = inheritFile[*net.UnixListener](offer, fileTakeover, net.FileListener)
-	errs[3] = s.inheritPort(cfg.Listen, offer)
-	errs[4] = s.inheritHTTP(cfg.HTTP, offer)
+	s.Link, errs[0] = inheritListener(offer, fileLink, rundir.LinkSocket(cfg.Dir), cfg.SocketMode)
+	s.Admin, errs[1] = inheritListener(offer, fileAdmin, rundir.AdminSocket(cfg.Dir), 0o600)
+	s.Takeover, errs[2] = inheritListener(offer, fileTakeover, rundir.TakeoverSocket(cfg.Dir), 0o600)
+	errs[3] = s.inheritPort(ctx, cfg.Listen, offer)
+	errs[4] = s.inheritHTTP(ctx, cfg.HTTP, offer)
 	if err := errors.Join(errs[:]...); err != nil {
 		s.Close()
 		return nil, err
@@ -62,13 +68,13 @@ func Inherit(cfg Config, offer *handover.Offer) (*Set, error) {
 	return s, nil
 }
 
-// inheritPort keeps the predecessor's port, unless --listen has changed.
-func (s *Set) inheritPort(address string, offer *handover.Offer) error {
+// inheritPort keeps the predecessor's port, unless --listen has changed its text or meaning.
+func (s *Set) inheritPort(ctx context.Context, address string, offer *handover.Offer) error {
 	tcp, configured, err := inheritFile[*net.TCPListener](offer, fileTCP, net.FileListener)
 	if err != nil {
 		return err
 	}
-	if address != configured && address != tcp.Addr().String() {
+	if !serves(ctx, tcp, configured, address) {
 		return errors.Join(tcp.Close(), s.listenPort(address))
 	}
 	if s.UDP, _, err = inheritFile[*net.UDPConn](offer, fileUDP, net.FilePacketConn); err != nil {
@@ -80,7 +86,7 @@ func (s *Set) inheritPort(address string, offer *handover.Offer) error {
 
 // inheritHTTP lets a takeover add, move or drop the port. A listener that stays
 // in the offer is closed with it.
-func (s *Set) inheritHTTP(address string, offer *handover.Offer) error {
+func (s *Set) inheritHTTP(ctx context.Context, address string, offer *handover.Offer) error {
 	if address == "" || !slices.ContainsFunc(offer.Files, func(f handover.File) bool { return f.Name == fileHTTP }) {
 		return s.listenHTTP(address)
 	}
@@ -88,11 +94,30 @@ func (s *Set) inheritHTTP(address string, offer *handover.Offer) error {
 	if err != nil {
 		return err
 	}
-	if address != configured && address != listener.Addr().String() {
+	if !serves(ctx, listener, configured, address) {
 		return errors.Join(listener.Close(), s.listenHTTP(address))
 	}
 	s.HTTP = listener
 	return nil
+}
+
+// serves reports whether a listener that was made for configured is what address asks for now.
+func serves(ctx context.Context, listener net.Listener, configured, address string) bool {
+	bound := listener.Addr().String()
+	return address == bound || address == configured && !host.System().Moved(ctx, host.Bind("", address, bound))
+}
+
+// inheritListener does not take a file that nobody listens on for the socket's.
+func inheritListener(offer *handover.Offer, name, path string, mode os.FileMode) (*Listener, error) {
+	socket, _, err := inheritFile[*net.UnixListener](offer, name, net.FileListener)
+	if err != nil {
+		return nil, err
+	}
+	l := &Listener{path: path, mode: mode, socket: socket}
+	if rundir.Bound(path) {
+		l.file, _ = os.Lstat(path) // without it, Repair makes another
+	}
+	return l, nil
 }
 
 // inheritFile returns a socket of the offer, and the address that it was given.
@@ -118,5 +143,9 @@ func inheritFile[Socket syscall.Conn, Opened interface{ Close() error }](
 
 // ApplyMode gives an inherited link socket this process's --socket-mode.
 func (s *Set) ApplyMode() error {
-	return os.Chmod(rundir.LinkSocket(s.cfg.Dir), s.cfg.SocketMode)
+	if !s.Link.intact() {
+		return nil // Repair makes it with that mode
+	}
+	s.widenDir(s.Link.path)
+	return os.Chmod(s.Link.path, s.cfg.SocketMode)
 }

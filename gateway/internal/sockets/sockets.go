@@ -6,8 +6,9 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"slices"
+	"sync/atomic"
 
-	"github.com/seamgate/seamgate/fabric/shm"
 	"github.com/seamgate/seamgate/internal/rundir"
 )
 
@@ -26,21 +27,30 @@ type Set struct {
 	TCP *net.TCPListener
 	UDP *net.UDPConn
 	// Link, Admin and Takeover are in the run directory.
-	Link, Admin, Takeover *net.UnixListener
+	Link, Admin, Takeover *Listener
 	// HTTP is nil without --http.
 	HTTP *net.TCPListener
 
 	cfg  Config
 	lock *os.File
+	// lockFile is the identity of lock, and dir the directory as it was last seen.
+	lockFile atomic.Pointer[fs.FileInfo]
+	dir      fs.FileInfo
 }
 
 // Open locks the run directory and listens on every socket.
 func Open(cfg Config) (*Set, error) {
 	s := &Set{cfg: cfg}
-	var err error
-	if s.lock, err = lockDir(cfg.Dir, cfg.SocketMode); err != nil {
+	lock, err := lockDir(cfg.Dir, cfg.SocketMode)
+	if err == nil {
+		err = s.holdLock(lock)
+	}
+	if err != nil {
 		return nil, err
 	}
+	// That file has the rights that the last gateway's socket had.
+	s.widenDir(rundir.InstancesFile(cfg.Dir))
+	s.NoteDirectory()
 	if err = s.listenPort(cfg.Listen); err == nil {
 		s.Link, err = listenUnix(rundir.LinkSocket(cfg.Dir), cfg.SocketMode)
 	}
@@ -102,28 +112,20 @@ func (s *Set) HTTPAddress() string {
 	return s.HTTP.Addr().String()
 }
 
-// listenUnix replaces a socket that a killed gateway left; the directory's lock
-// shows that none is using it.
-func listenUnix(path string, mode os.FileMode) (*net.UnixListener, error) {
-	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	listener, err := shm.Listen(path)
-	if err != nil {
-		return nil, err
-	}
-	if err := os.Chmod(path, mode); err != nil {
-		return nil, errors.Join(err, listener.Close())
-	}
-	return listener, nil
+// listeners returns those of the run directory that are open.
+func (s *Set) listeners() []*Listener {
+	return slices.DeleteFunc([]*Listener{s.Link, s.Admin, s.Takeover}, func(l *Listener) bool { return l == nil })
 }
 
-// Remove closes the sockets and takes them out of the directory. The lock file
-// stays: were it removed, two gateways could each lock a file of that name.
+// Remove closes the sockets and takes those that are still its own out of the directory.
+// The lock file stays: were it removed, two gateways could each lock a file of that name.
 func (s *Set) Remove() error {
 	var err error
-	for _, path := range []string{rundir.LinkSocket(s.cfg.Dir), rundir.AdminSocket(s.cfg.Dir), rundir.TakeoverSocket(s.cfg.Dir)} {
-		if removal := os.Remove(path); !errors.Is(removal, fs.ErrNotExist) {
+	for _, l := range s.listeners() {
+		if !l.intact() {
+			continue
+		}
+		if removal := os.Remove(l.path); !errors.Is(removal, fs.ErrNotExist) {
 			err = errors.Join(err, removal)
 		}
 	}
@@ -136,10 +138,8 @@ func (s *Set) Close() {
 	if s.TCP != nil {
 		_, _ = s.TCP.Close(), s.UDP.Close()
 	}
-	for _, listener := range []*net.UnixListener{s.Link, s.Admin, s.Takeover} {
-		if listener != nil {
-			_ = listener.Close()
-		}
+	for _, listener := range s.listeners() {
+		_ = listener.Close()
 	}
 	if s.HTTP != nil {
 		_ = s.HTTP.Close()

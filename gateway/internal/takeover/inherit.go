@@ -49,8 +49,11 @@ type Candidate struct {
 
 	// Mismatch says why it could have no link to a member, or is empty.
 	Mismatch func(*membership.Member) string
-	// CheckAddress says why it would have no address to advertise.
+	// CheckAddress says why it would have no address to advertise. Only Preflight asks.
 	CheckAddress func() error
+	// Prepare does all the rest that can fail or wait, once the candidate has its
+	// sockets and before the pause. undo is called if the takeover fails after all.
+	Prepare func(*sockets.Set, *handover.Offer) (undo func(), err error)
 }
 
 // Inheritance is what a candidate owns after GO.
@@ -82,19 +85,20 @@ func Inherit(ctx context.Context, c *Candidate, adopt func(*Inheritance), serve 
 
 	// Only reading is interrupted, so that the old gateway is still told why.
 	stop := context.AfterFunc(ctx, func() { _ = conn.CloseRead() })
-	in, err := c.receive(conn, offer)
+	in, err := c.receive(ctx, conn, offer)
 	stop()
 	if err != nil {
 		return refuseTakeover(conn, c.Sockets.Dir, err)
 	}
 	adopt(in)
-	in.Forwarder.Commit()
+	tidy := in.Forwarder.Commit()
 
 	_ = conn.SetDeadline(time.Now().Add(releaseTime))
 	_, _ = handover.Expect[*handover.Released](conn) // a process that has died has let go too
 	if err := serve(in); err != nil {
 		return fmt.Errorf("the takeover has happened, but this gateway cannot start: %w", errors.Join(err, in.Forwarder.Close(), in.Sockets.Remove()))
 	}
+	tidy()
 	if err := in.Sockets.ApplyMode(); err != nil {
 		c.Log.Warn("the link socket keeps its old --socket-mode", zap.Error(err))
 	}
@@ -112,7 +116,9 @@ func askPredecessor(ctx context.Context, dir string, check bool) (handover.Conn,
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
 		err = ErrNoPredecessor
 		if status, statusErr := (admin.Remote{Dir: dir}).Status(ctx); statusErr == nil {
-			err = fmt.Errorf("the gateway in %s (release %s) offers no hot takeover: stop it, and then start this one", dir, status.Release)
+			err = fmt.Errorf("the gateway in %s (release %s) has lost its takeover socket: try again in a few seconds, and if it is not back, stop that gateway and start this one", dir, status.Release)
+		} else if rundir.Locked(dir) {
+			err = fmt.Errorf("another gateway is already running in %s, and has no sockets there: try again in a few seconds, and if they are not back, see its log", dir)
 		}
 	} else if errors.Is(err, fs.ErrPermission) {
 		err = fmt.Errorf("%w: only the gateway's own user or root may take it over", err)
@@ -147,14 +153,20 @@ func refuseTakeover(conn handover.Conn, dir string, cause error) error {
 
 // receive goes from the offer to GO. It reads, writes and accepts on nothing
 // that it is given, and if it fails it leaves no trace.
-func (c *Candidate) receive(conn handover.Conn, offer *handover.Offer) (*Inheritance, error) {
+func (c *Candidate) receive(ctx context.Context, conn handover.Conn, offer *handover.Offer) (*Inheritance, error) {
 	in := &Inheritance{Members: offer.Members, Clients: len(offer.Clients), Catalogue: bytes.Clone(offer.Catalogue), Seniority: offer.Uptime}
 	listeners, err := receiveListeners(conn, offer.Listeners)
 	if err == nil {
 		err = c.preflight(offer)
 	}
 	if err == nil {
-		in.Sockets, err = sockets.Inherit(c.Sockets, offer)
+		in.Sockets, err = sockets.Inherit(ctx, c.Sockets, offer)
+	}
+	var undo func()
+	if err == nil {
+		if undo, err = c.Prepare(in.Sockets, offer); err != nil {
+			in.Sockets.Close()
+		}
 	}
 	if err != nil {
 		for i := range listeners {
@@ -162,7 +174,8 @@ func (c *Candidate) receive(conn handover.Conn, offer *handover.Offer) (*Inherit
 		}
 		return nil, err
 	}
-	if in.Forwarder, err = forward.Prepare(c.Forwarder, offer.Instance, listeners); err != nil {
+	if in.Forwarder, err = forward.Prepare(c.Forwarder, offer.Instance, c.dropStrayed(ctx, listeners)); err != nil {
+		undo()
 		in.Sockets.Close()
 		return nil, err
 	}
@@ -170,6 +183,7 @@ func (c *Candidate) receive(conn handover.Conn, offer *handover.Offer) (*Inherit
 	decision, err := restore(conn, in.Forwarder)
 	if err != nil {
 		in.Forwarder.Abandon()
+		undo()
 		in.Sockets.Close()
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -26,7 +27,7 @@ func Preflight(ctx context.Context, c *Candidate) error {
 	}
 	defer conn.Close()
 	defer handover.Discard(offer)
-	if err := c.preflight(offer); err != nil {
+	if err := errors.Join(c.preflight(offer), c.CheckAddress()); err != nil {
 		return refuseTakeover(conn, c.Sockets.Dir, err)
 	}
 	return conn.Send(&handover.Ready{})
@@ -38,8 +39,11 @@ func (c *Candidate) preflight(offer *handover.Offer) error {
 		return fmt.Errorf("it chose handover format %d, which this binary did not offer", offer.Format)
 	}
 	if offer.Node != c.Self.Node || offer.Cluster != c.Cluster {
-		return fmt.Errorf("it is node %s of cluster %s, and this would be node %s of cluster %s: keep --name and --cluster, or stop and start the gateway",
-			offer.Node, offer.Cluster, c.Self.Node, c.Cluster)
+		remedy := "keep --name and --cluster, or stop and start the gateway"
+		if hostName, _ := os.Hostname(); offer.Node != c.Self.Node && c.Self.Node == hostName {
+			remedy += fmt.Sprintf("; with no --name a node has its host's name, so if that has changed, set --name %s", offer.Node)
+		}
+		return fmt.Errorf("it is node %s of cluster %s, and this would be node %s of cluster %s: %s", offer.Node, offer.Cluster, c.Self.Node, c.Cluster, remedy)
 	}
 	var problems []error
 	for i := range offer.Members {
@@ -54,7 +58,6 @@ func (c *Candidate) preflight(offer *handover.Offer) error {
 		problems = append(problems, fmt.Errorf("its %d connections need %d bytes, and --memory leaves them %d: raise it",
 			offer.Sockets, floorBytes, int64(c.Forwarder.MemoryBytes)))
 	}
-	problems = append(problems, c.CheckAddress())
 	return errors.Join(append(problems, handover.Reserve(offer.Sockets+len(offer.Clients)+len(offer.Members)))...)
 }
 

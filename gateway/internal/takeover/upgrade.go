@@ -14,7 +14,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/seamgate/seamgate/gateway/internal/host"
 	"github.com/seamgate/seamgate/internal/admin"
+	"github.com/seamgate/seamgate/internal/bounded"
 )
 
 const (
@@ -33,6 +35,10 @@ func (s *Succession) Upgrade(ctx context.Context, req admin.UpgradeRequest) (adm
 	limit := cmp.Or(req.Timeout, defaultUpgradeTime)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%s was not ready within %v, and has been killed", describe(req.Binary), limit))
 	defer cancel()
+
+	if err := readAhead(req.Binary); err != nil {
+		return admin.Upgrade{}, fmt.Errorf("%w\nnothing has changed: node %s still runs in process %d", err, s.gateway.Node, os.Getpid())
+	}
 
 	// One request reserves and starts, so that an attempt always has a process to name.
 	var a *attempt
@@ -59,9 +65,23 @@ func (s *Succession) Upgrade(ctx context.Context, req admin.UpgradeRequest) (adm
 		o.err = fmt.Errorf("%w\nnothing has changed: node %s still runs in process %d", o.err, s.gateway.Node, os.Getpid())
 	}
 	if req.Binary == admin.RunningBinary {
-		o.result.Warning = staleBinaryWarning()
+		o.result.Warning, _ = bounded.Call(context.Background(), time.Second, "the installed binary",
+			func() (string, error) { return staleBinaryWarning(), nil }, nil)
 	}
 	return o.result, o.err
+}
+
+// readAhead finds a binary whose file system hangs. Starting that would stop the whole
+// gateway: the thread that forks waits for the exec, and Go's collector for that thread.
+// Any other fault is left for the start to report.
+func readAhead(binary string) error {
+	return bounded.Do(context.Background(), host.FileTime, binary, func() error {
+		if file, err := os.Open(binary); err == nil {
+			_, _ = file.Read(make([]byte, os.Getpagesize()))
+			_ = file.Close()
+		}
+		return nil
+	})
 }
 
 // process is the new binary.

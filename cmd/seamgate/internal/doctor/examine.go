@@ -9,6 +9,7 @@ import (
 
 	"github.com/seamgate/seamgate/gateway"
 	"github.com/seamgate/seamgate/internal/admin"
+	"github.com/seamgate/seamgate/internal/rundir"
 )
 
 // exam is one run of the checks.
@@ -38,6 +39,7 @@ func Examine(ctx context.Context, cfg gateway.Config, timeout time.Duration) Rep
 	e.checkSeeds(ctx)
 	e.checkBackends(ctx)
 	if e.running != nil {
+		e.checkHost()
 		e.checkSettings()
 		e.checkMembers()
 		e.checkEndpoints()
@@ -60,6 +62,9 @@ func (e *exam) findGateway(ctx context.Context) bool {
 		if s.Draining {
 			e.add("gateway", Warning, "it is draining, and refuses new channels", "stop it, or run `seamgate drain --cancel`")
 		}
+	case errors.Is(err, admin.ErrNoGateway) && rundir.Locked(e.cfg.Dir):
+		e.add("gateway", Failure, "one holds the lock of "+e.cfg.Dir+", and its admin socket is gone",
+			"unless it is just starting or stopping, see its log for why it has not made the socket again, and restart it")
 	case errors.Is(err, admin.ErrNoGateway):
 		e.add("gateway", Note, "none runs in "+e.cfg.Dir+", so these checks are for a new one", "if one does run, name its directory with --dir")
 	case errors.Is(err, fs.ErrPermission):
@@ -70,10 +75,28 @@ func (e *exam) findGateway(ctx context.Context) bool {
 	return e.Count(Failure) == 0
 }
 
+// checkHost reports what the running gateway has found.
+func (e *exam) checkHost() {
+	const check = "host"
+	for _, p := range e.running.HostProblems {
+		if p.Unready {
+			e.addMessage(check, Failure, p.Problem)
+		} else {
+			e.addMessage(check, Warning, p.Problem)
+		}
+	}
+	if count := e.running.LogDroppedLines; count > 0 {
+		e.add("log", Note, fmt.Sprintf("%d lines were dropped, because the log did not take them", count), "if the count rises, mend whatever reads the gateway's standard error")
+	}
+}
+
 func (e *exam) checkMembers() {
 	usable := 0
 	for _, m := range e.running.Members {
 		switch {
+		case m.State == admin.Dead && isLoopback(m.Address) && !isLoopback(e.ownRow().Address):
+			e.add("members", Warning, fmt.Sprintf("node %s is dead, and has advertised the loopback address %s", m.Node, m.Address),
+				"if it runs on another host, give it --advertise with an IP address that this host reaches; otherwise start it")
 		case m.State == admin.Dead:
 			e.add("members", Warning, "node "+m.Node+" is dead",
 				fmt.Sprintf("start it, or let TCP and UDP through to %s; if it is gone for good, run `seamgate forget %s`", m.Address, m.Node))

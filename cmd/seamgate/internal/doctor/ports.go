@@ -15,7 +15,6 @@ import (
 	"github.com/seamgate/seamgate/gateway"
 	"github.com/seamgate/seamgate/internal/admin"
 	"github.com/seamgate/seamgate/internal/rundir"
-	"github.com/seamgate/seamgate/membership"
 )
 
 const portsCheck = "ports"
@@ -27,9 +26,9 @@ func (e *exam) checkPorts(ctx context.Context) {
 	// Beside a running gateway, the default only means that no address was given.
 	if e.running == nil || e.cfg.Listen != gateway.DefaultConfig().Listen {
 		if bound := e.tryPort("--listen", e.cfg.Listen, true); bound != "" {
-			e.checkAdvertise(bound)
+			e.checkAdvertise(ctx, bound)
 		} else {
-			e.advertised, _ = membership.ResolveAdvertise(e.cfg.Listen, e.cfg.Advertise) // for the later checks; the error is reported already
+			e.advertised, _, _ = e.cfg.Advertised(ctx, e.cfg.Listen) // for the later checks; the error is reported already
 		}
 	}
 	if e.cfg.HTTP != "" {
@@ -95,10 +94,12 @@ func (e *exam) addressesHeld() []string {
 	return held
 }
 
-func (e *exam) checkAdvertise(bound string) {
-	var err error
-	if e.advertised, err = membership.ResolveAdvertise(bound, e.cfg.Advertise); err != nil {
+func (e *exam) checkAdvertise(ctx context.Context, bound string) {
+	address, doubt, err := e.cfg.Advertised(ctx, bound)
+	if e.advertised = address; err != nil {
 		e.add(portsCheck, Failure, err.Error(), "set --advertise to an address at which the other nodes reach this host")
+	} else if doubt != "" {
+		e.addMessage(portsCheck, Warning, doubt)
 	} else if portOf(e.cfg.Listen) != "0" {
 		e.ok(portsCheck, "peers will be told %s, and need TCP and UDP to it", e.advertised)
 	}
