@@ -1,4 +1,4 @@
-# The rules expect the gateways in a scrape job named seamgate.
+# The rules expect the gateways in a scrape job named seamgate, at least once a minute.
 groups:
   - name: seamgate
     rules:
@@ -9,6 +9,14 @@ groups:
         annotations:
           summary: "The gateway on {{ $labels.instance }} does not answer."
           description: "Run `seamgate doctor` there, and read its log."
+
+      - alert: SeamgateRestarting
+        # A gateway that is restarted at once answers nearly every scrape.
+        expr: changes(process_start_time_seconds{job="seamgate"}[15m]) > 5
+        labels: {severity: critical}
+        annotations:
+          summary: "The gateway on {{ $labels.instance }} keeps restarting."
+          description: "Its log says why each process ended."
 
       - alert: SeamgateNotReady
         expr: seamgate_ready == 0
@@ -59,13 +67,12 @@ groups:
           description: "Look for `link is down` in the log of both."
 
       - alert: SeamgateChannelsStuck
-        expr: seamgate_channels_resuming > 0
-        # A channel stops waiting at the end of --resume-window, 60 s by default.
-        for: 30s
+        # A channel gives up after 60 s by default, so two scrapes would never both find it waiting.
+        expr: increase(seamgate_channels_stuck_total[5m]) > 0
         labels: {severity: critical}
         annotations:
-          summary: "{{ $value }} channels on {{ $labels.instance }} wait to resume."
-          description: "`seamgate status --channels` says what each waits on."
+          summary: "Channels on {{ $labels.instance }} could not resume for half of their resume window."
+          description: "`seamgate status --channels` says what each waits on. If none is left, look for a node or service that was away."
 
       - alert: SeamgateShedding
         expr: rate(seamgate_sheds_total[5m]) > 0

@@ -1,8 +1,8 @@
 # Run with `promtool test rules alerts_test.yml`. In each test, instance a has the
 # fault. Instance ok has what an ordinary roll or a brief burst looks like, and
-# must never fire.
+# must never fire. Every interval is Prometheus's default.
 rule_files: [alerts.yml]
-evaluation_interval: 15s
+evaluation_interval: 1m
 tests:
   - interval: 1m
     input_series:
@@ -13,6 +13,16 @@ tests:
         eval_time: 44m
         exp_samples:
           - {labels: '{alertstate="firing",instance="a",job="seamgate",severity="critical",alertname="SeamgateDown"}', value: 1}
+
+  - interval: 1m
+    input_series:
+      - {series: 'process_start_time_seconds{job="seamgate",instance="a"}', values: 0+60x45}
+      - {series: 'process_start_time_seconds{job="seamgate",instance="ok"}', values: 0+60x3 180+0x41}
+    promql_expr_test:
+      - expr: max_over_time(ALERTS{alertstate="firing"}[45m])
+        eval_time: 44m
+        exp_samples:
+          - {labels: '{alertstate="firing",instance="a",job="seamgate",severity="critical",alertname="SeamgateRestarting"}', value: 1}
 
   - interval: 1m
     input_series:
@@ -80,10 +90,12 @@ tests:
         exp_samples:
           - {labels: '{alertstate="firing",instance="a",peer="b",severity="warning",alertname="SeamgateLinkFlapping"}', value: 1}
 
-  - interval: 15s
+  - interval: 1m
     input_series:
-      - {series: 'seamgate_channels_resuming{instance="a"}', values: 0 1 1 1 1 0+0x175}
-      - {series: 'seamgate_channels_resuming{instance="ok"}', values: 0 500 0+0x178}
+      - {series: 'seamgate_channels_resuming{instance="a"}', values: 0 1 0+0x43}
+      - {series: 'seamgate_channels_resuming{instance="ok"}', values: 0 500 0+0x43}
+      - {series: 'seamgate_channels_stuck_total{instance="a"}', values: 0 0 1+0x43}
+      - {series: 'seamgate_channels_stuck_total{instance="ok"}', values: 3 3 0+0x43}
     promql_expr_test:
       - expr: max_over_time(ALERTS{alertstate="firing"}[45m])
         eval_time: 44m

@@ -32,7 +32,7 @@ func fullPage() string {
 			Transports: []admin.Transport{{Name: "rc"}, {Name: "tcp", Available: true}},
 			RC:         &admin.RC{RetryExceeded: 3},
 		},
-		Relay: relay.Stats{Paths: 9, Parked: 5, Resuming: 4},
+		Relay: relay.Stats{Paths: 9, Parked: 5, Resuming: 4, Stuck: 6},
 		Forwarder: forward.Status{
 			Forwards: []forward.ForwardStatus{{Address: "unix:/\xff", Target: "redis@b", Counts: forward.Counts{Open: 1, Total: 7, Failures: 2}}},
 			Exposes:  []forward.ExposeStatus{{Service: "redis", Checked: true}, {Service: "redis", Removed: true}},
@@ -69,7 +69,7 @@ func TestASampleBecomesSeries(t *testing.T) {
 		`members{problem="false",state="alive"} 2`, `members{problem="true",state="alive"} 1`, `members{problem="false",state="left"} 0`,
 		`links{transport="tcp",wire="1"} 1`, `links{transport="tcp",wire="2"} 0`, `transport_available{transport="rc"} 0`,
 		`links_unprotected 1`, `checksum_errors_total 3`, `peer_checksum_errors_total{peer="c"} 2`,
-		`channels 9`, `channels_waiting 5`, `channels_resuming 4`, `peer_round_trip_seconds{peer="b"} 0.25`,
+		`channels 9`, `channels_waiting 5`, `channels_resuming 4`, `channels_stuck_total 6`, `peer_round_trip_seconds{peer="b"} 0.25`,
 		`forward_connections_total{address="unix:/?",target="redis@b"} 7`, `rc_errors_total{kind="retry_exceeded"} 3`,
 	} {
 		if !strings.Contains(page, "\n"+prefix+line+"\n") {
@@ -126,5 +126,12 @@ func TestPromtoolAcceptsThePageAndTheRules(t *testing.T) {
 		if output, err := cmd.CombinedOutput(); err != nil {
 			t.Errorf("promtool %s: %v\n%s", line, err, output)
 		}
+	}
+}
+
+func TestTheAlertsAreTestedAtPrometheusDefaultIntervals(t *testing.T) {
+	intervals := captures(`interval: (\w+)`, read(t, rulesDir+"alerts_test.yml"))
+	if got := slices.Compact(intervals); !slices.Equal(got, []string{"1m"}) {
+		t.Errorf("the intervals are %v", got)
 	}
 }

@@ -66,6 +66,7 @@ func table() []metric {
 		{"channels", "", "Channels that cross the gateway or wait in it.", one(func(s *Sample) int { return s.Relay.Paths })},
 		{"channels_waiting", "", "Channels that wait for a link or a service.", one(func(s *Sample) int { return s.Relay.Parked })},
 		{"channels_resuming", "", "Waiting channels that were open before.", one(func(s *Sample) int { return s.Relay.Resuming })},
+		{"channels_stuck_total", "", "Channels that could not resume for half of their resume window.", one(func(s *Sample) uint64 { return s.Relay.Stuck })},
 		{"channel_resumes_total", "", "Requests to resume a channel.", one(func(s *Sample) uint64 { return s.Relay.Resumes })},
 		{"channel_refusals_total", "reason", "Channels that this gateway refused.", readChannelRefusals},
 		{"offered_bytes_total", "", "Data handed to the relay, replays included.", one(func(s *Sample) uint64 { return s.Relay.OfferedBytes })},

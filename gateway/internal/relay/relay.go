@@ -22,6 +22,7 @@ type Relay struct {
 	mu     sync.Mutex
 	ports  map[*Port]struct{}
 	parked list.List[*request]
+	waits  waits
 	stats  Stats
 }
 
@@ -32,6 +33,8 @@ type Stats struct {
 	// Resuming counts the parked paths that belong to accepted channels.
 	Resuming int
 	Resumes  uint64
+	// Stuck counts the channels that got no route for half of their resume window.
+	Stuck uint64
 	// Sheds counts the paths that were dropped because a link's queue was full.
 	Sheds uint64
 	// Refusals counts the requests that met the limit on paths.
@@ -78,6 +81,7 @@ func (r *Relay) Retry() {
 		r.route(req, &b)
 		req = next
 	}
+	r.waits.sweep(r.now())
 	r.mu.Unlock()
 	b.flush()
 }

@@ -100,9 +100,9 @@ func (r *Relay) route(req *request, b *batch) {
 	case route.Gone:
 		r.answer(req, channel.GoneFrame(0, route.Reason), b)
 	case !route.Wait:
-		r.answer(req, channel.NoWayFrame(0, channel.NoRoute, route.Cause, route.Reason), b)
+		r.turnAway(req, channel.NoWayFrame(0, channel.NoRoute, route.Cause, route.Reason), b)
 	case !r.mayStayParked(req), route.Unlikely && req.terms.Choosing && req.frame.Kind == compat.Open:
-		r.answer(req, channel.NoWayFrame(0, channel.Broken, route.Cause, route.Reason), b)
+		r.turnAway(req, channel.NoWayFrame(0, channel.Broken, route.Cause, route.Reason), b)
 	}
 }
 
@@ -116,6 +116,9 @@ func (r *Relay) mayStayParked(req *request) bool {
 func (r *Relay) passOn(req *request, next *Port, b *batch) {
 	from := req.from
 	r.unpark(req)
+	if req.resumes() {
+		delete(r.waits.byChannel, req.terms.Channel)
+	}
 	to := &hop{port: next, path: next.out.NewPath(), other: from, unanswered: true}
 	next.set(to)
 	from.port.mu.Lock()
@@ -125,6 +128,14 @@ func (r *Relay) passOn(req *request, next *Port, b *batch) {
 	if b.send(next, &req.frame) == link.Overfull {
 		r.shed(next, b)
 	}
+}
+
+// turnAway answers a request that its opener may make again.
+func (r *Relay) turnAway(req *request, f *compat.Frame, b *batch) {
+	if req.resumes() && r.waits.turnedAway(&req.terms, req.since, r.now(), r.maxPaths) {
+		r.stats.Stuck++
+	}
+	r.answer(req, f, b)
 }
 
 // answer ends a request that goes no further.
