@@ -11,6 +11,7 @@ import (
 
 	"github.com/seamgate/seamgate/cmd/seamgate/internal/settings"
 	"github.com/seamgate/seamgate/gateway"
+	"github.com/seamgate/seamgate/internal/supervisor"
 )
 
 func runCommand() *cobra.Command {
@@ -48,6 +49,11 @@ Each setting is also a key in the file given with --config, and a variable:
 				log.Warn(warning)
 			}
 		}
+		if *takeover {
+			if err := checkSupervision(cmd.Context(), s.Dir); err != nil {
+				return err
+			}
+		}
 		if *check && *takeover {
 			return preflight(cmd, s.Config)
 		}
@@ -61,6 +67,7 @@ Each setting is also a key in the file given with --config, and a variable:
 }
 
 func runGateway(cmd *cobra.Command, config gateway.Config, takeover bool, log *zap.Logger, reloads *reloader) error {
+	supervisor.AbortOnCrash()
 	// Signals are caught before the start, so that an early one is a clean stop too.
 	ctx, stop := untilSignal(cmd)
 	defer stop()

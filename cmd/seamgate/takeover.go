@@ -8,7 +8,6 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
@@ -67,11 +66,4 @@ func stopGateway(ctx context.Context, g *gateway.Gateway, log *zap.Logger) error
 		tellSystemd(log, next.PID)
 	}
 	return errors.Join(err, next.Err)
-}
-
-// tellSystemd does nothing unless NOTIFY_SOCKET is set, which it leaves for a successor.
-func tellSystemd(log *zap.Logger, mainPID int) {
-	if _, err := daemon.SdNotify(false, fmt.Sprintf("MAINPID=%d\n%s", mainPID, daemon.SdNotifyReady)); err != nil {
-		log.Warn("cannot notify systemd", zap.Error(err))
-	}
 }

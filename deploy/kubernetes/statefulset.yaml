@@ -1,5 +1,5 @@
 # Three replicas of examples/blockstore, each with a gateway as a native sidecar
-# (Kubernetes 1.29 or later). Make the key first:
+# (Kubernetes 1.29 or later; 1.32 to replace only the sidecar). Make the key first:
 #   seamgate keygen | kubectl create secret generic seamgate-key --from-file=cluster.key=/dev/stdin
 apiVersion: v1
 kind: Service

@@ -14,6 +14,8 @@ cp "$@" packages
 # The machine's programs, but none of its units: those would set up its kernel.
 mount -t overlay -o "lowerdir=/usr,upperdir=$root/.upper,workdir=$root/.work" usr usr
 ln -s usr/bin usr/sbin usr/lib usr/lib64 .
+# A container image has one that forbids everything.
+rm -f "$root/usr/sbin/policy-rc.d"
 units=usr/lib/systemd/system
 mount -t tmpfs -o mode=755 units "$units"
 mount -t tmpfs -o mode=755 generators usr/lib/systemd/system-generators
@@ -25,6 +27,8 @@ done
 echo root:x:0:0::/root:/bin/sh >etc/passwd
 echo root:x:0: >etc/group
 cp /etc/os-release etc
+# A few crashes in a row would use up the rate limit.
+printf '[Journal]\nRateLimitBurst=0\n' >etc/systemd/journald.conf
 tr -d - </proc/sys/kernel/random/uuid >etc/machine-id
 dpkg-query --status libc6 systemd >var/lib/dpkg/status
 touch var/lib/dpkg/info/libc6.list var/lib/dpkg/info/systemd.list

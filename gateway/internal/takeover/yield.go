@@ -17,6 +17,7 @@ import (
 	"github.com/seamgate/seamgate/internal/admin"
 	"github.com/seamgate/seamgate/internal/handover"
 	"github.com/seamgate/seamgate/internal/release"
+	"github.com/seamgate/seamgate/internal/supervisor"
 )
 
 const (
@@ -60,6 +61,9 @@ func (s *Succession) answerSuccessor(handshake context.Context, conn handover.Co
 	hello, err := handover.Expect[*handover.Hello](conn)
 	if err != nil {
 		return noHello{successorFault(err, "HELLO")}
+	}
+	if err := supervisor.CheckSuccessor(os.Getpid(), pid); err != nil {
+		return err
 	}
 	result := admin.Upgrade{Node: s.gateway.Node, FromRelease: release.Version(), ToRelease: hello.Release, FromPID: os.Getpid()}
 	if hello.Check {
