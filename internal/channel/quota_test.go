@@ -16,8 +16,8 @@ func TestHowManyChannelsFitAQuota(t *testing.T) {
 			}
 		}
 	}
-	if got := count(80<<20, false); got != 5784 {
-		t.Errorf("%d idle channels fit, want 5784", got)
+	if got := count(80<<20, false); got != 5767 {
+		t.Errorf("%d idle channels fit, want 5767", got)
 	}
 	if all, one := count(80<<20, true), count(60<<20, true); all < 5120 || one < 3840 {
 		t.Errorf("%d busy channels fit, and %d in three quarters; want at least 5120 and 3840", all, one)

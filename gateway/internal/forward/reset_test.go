@@ -77,6 +77,21 @@ func TestARequestArrivesAheadOfAResetThatCameBeforeTheAccept(t *testing.T) {
 	p.wantIdle()
 }
 
+// The lock is free between a frame whose write takes the error and the end of its batch.
+func TestASocketWhoseErrorWasTakenDoesNotPassForAWholeStream(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, TCP)
+	client, server := p.connect()
+	some(p.far, func(s *socket) bool {
+		reset(t, server)
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(s.fd)}}, int(patience.Milliseconds())) // until the reset has come
+		takeError(s)
+		s.ready(unix.EPOLLIN | unix.EPOLLHUP)
+		return true
+	})()
+	wantReset(t, client)
+}
+
 // Release 0.1.0 would read such a socket to what looks like a clean end.
 func TestASocketWhoseErrorWasTakenIsNoSocketToAnOlderSuccessor(t *testing.T) {
 	t.Parallel()
