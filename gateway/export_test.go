@@ -25,3 +25,6 @@ func (g *Gateway) Counts() (resumes, refusals uint64) {
 
 // Log returns the logger with its queue.
 func (g *Gateway) Log() *zap.Logger { return g.log }
+
+// LockFileID identifies the instances.lock that the gateway uses.
+func (g *Gateway) LockFileID() string { return g.locks.ID().String() }

@@ -34,7 +34,7 @@ func TestAProgramsBlockedLoggerHoldsUpNothing(t *testing.T) {
 	t.Parallel()
 	core, logs := observer.New(zap.DebugLevel)
 	log := blockingLog{core, new(sync.RWMutex)}
-	a := testbed.Start(t, "a")
+	a := testbed.Start(t, "a", withHTTP)
 	a.Stop()
 	log.blocked.Lock()
 	unblock := sync.OnceFunc(log.blocked.Unlock)
@@ -50,8 +50,8 @@ func TestAProgramsBlockedLoggerHoldsUpNothing(t *testing.T) {
 	for range logqueue.MaxLines {
 		a.Log().Info("filling")
 	}
-	if a.Status().LogDroppedLines == 0 {
-		t.Error("status counts no dropped line")
+	if inStatus, metric := a.Status().LogDroppedLines, scrape(t, a)["log_dropped_lines_total"]; inStatus == 0 || metric < float64(inStatus) {
+		t.Errorf("status counts %d dropped lines, and the metric %v", inStatus, metric)
 	}
 	old := a.Gateway
 	a.Gateway, err = gateway.Takeover(testbed.Context(t), a.Config, zap.New(log))

@@ -46,7 +46,7 @@ func startGateway(ctx context.Context, config gateway.Config, takeover bool, log
 		g, err = gateway.Start(config, log)
 	}
 	if err == nil {
-		tellSystemd(log, os.Getpid())
+		notifyWithin(readyNoticeTime, log, os.Getpid())
 	}
 	return g, err
 }
@@ -63,7 +63,7 @@ func stopGateway(ctx context.Context, g *gateway.Gateway, log *zap.Logger) error
 		return exitStatus(pidone.Stay(ctx, next.Pipe))
 	case next.Err == nil && next.PID != 0:
 		// By default systemd listens only to the main process, so it must come from here.
-		tellSystemd(log, next.PID)
+		notifyWithin(lastNoticeTime, log, next.PID)
 	}
 	return errors.Join(err, next.Err)
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -180,5 +181,19 @@ func TestSeedsAreNotBlamedForAKeyThatTheDoctorWasNotGiven(t *testing.T) {
 	r := examine(t, cfg)
 	if want(t, r, "seeds", Note, "not asked", "--key-file"); r.Count(Failure) > 0 {
 		t.Fatalf("got %+v", r.Findings)
+	}
+}
+
+func TestAGatewayThatHoldsTheDirectoryWithNoSocketIsNotTakenForNone(t *testing.T) {
+	cfg := newNode(t)
+	must(t, os.Mkdir(cfg.Dir, 0o700))
+	lock, err := os.Create(rundir.LockFile(cfg.Dir))
+	must(t, err)
+	defer lock.Close()
+	want(t, examine(t, cfg), "gateway", Note, "none runs", "")
+	must(t, syscall.Flock(int(lock.Fd()), syscall.LOCK_EX))
+	want(t, examine(t, cfg), "gateway", Failure, "its admin socket is gone", "restart it")
+	if err := gateway.Preflight(t.Context(), cfg); err == nil || !strings.Contains(err.Error(), "has no sockets there") {
+		t.Errorf("the preflight gave %v", err)
 	}
 }
