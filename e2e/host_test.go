@@ -55,7 +55,9 @@ func TestALogThatNobodyReadsHoldsUpNoTrafficTakeoverOrExit(t *testing.T) {
 		cmd.Stdout, cmd.Stderr = w, w
 		return harness.Start(t, "unread", cmd)
 	}
-	b.far.Start()
+	far := b.far.RunCommand()
+	_, far.Stderr = fullPipe(t)
+	b.far.Process = harness.Start(t, "never-read", far)
 	first := launch()
 	b.near.Process = first
 	b.cluster.WaitMembers()
@@ -72,6 +74,7 @@ func TestALogThatNobodyReadsHoldsUpNoTrafficTakeoverOrExit(t *testing.T) {
 	}
 	flow.progress()
 	b.finish(flow)
+	b.far.Stop(syscall.SIGTERM)
 
 	log := make(chan []byte)
 	go func() {

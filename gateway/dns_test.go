@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -143,5 +144,29 @@ func TestATakeoverWithNoDNSIsRefusedOrKeepsItsSockets(t *testing.T) {
 	wantPassed(t, front, back)
 	if s := n.Status(); s.Listen != before.Listen || s.HTTP != before.HTTP || s.Forwards[0].Address != before.Forwards[0].Address {
 		t.Errorf("the listeners have moved to %s, %s and %s", s.Listen, s.HTTP, s.Forwards[0].Address)
+	}
+}
+
+func TestAStopDoesNotWaitForTheNameOfAForwardThatAReloadAdds(t *testing.T) {
+	asked := make(chan struct{}, 1)
+	useDNS(t, func(string) netip.Addr {
+		select {
+		case asked <- struct{}{}:
+		default:
+		}
+		<-t.Context().Done()
+		return netip.Addr{}
+	})
+	n := testbed.Start(t, "a")
+	cfg, outcome := n.Config, make(chan error, 1)
+	cfg.Forward = []gateway.Forward{{Address: gateway.Address{Network: "tcp", Address: "forward.test:0"}, Target: ident.Target{Service: "db"}}}
+	go func() {
+		_, err := n.ReconfigureAll(cfg)
+		outcome <- err
+	}()
+	testbed.Receive(t, asked)
+	n.Stop()
+	if err := testbed.Receive(t, outcome); !errors.Is(err, context.Canceled) {
+		t.Errorf("the reload ended with %v, and not by the stop", err)
 	}
 }

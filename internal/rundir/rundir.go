@@ -1,6 +1,6 @@
 // Package rundir names the files in a gateway's run directory. Libraries and
-// commands of other releases look for them, so the names never change. It
-// imports no other package of this module.
+// commands of other releases look for them, so the names never change. It also
+// tells who uses those files, and who may. It imports no other package of this module.
 package rundir
 
 import (

@@ -2,6 +2,7 @@
 // sockets. docs/handover.md has the messages, and model/takeover.pml checks the commit.
 //
 // The new process calls Preflight or Inherit, which run on the caller's goroutine.
+// Whatever can fail or wait in it comes before FREEZE, or after it serves.
 //
 // The running gateway has a Succession. One goroutine owns its state: who may
 // take over now, who has, and the pipe to PID 1. The goroutines that run Answer
