@@ -25,7 +25,7 @@ It keeps trying while no gateway runs, and on failure says what is still missing
 	cmd.Flags().IntVar(&gate.Members, "members", 0, "at least `N` nodes, this one included, are alive with no problem")
 	cmd.Flags().StringSliceVar(&gate.Services, "services", nil, "the services `A,B` are attached or exposed")
 	cmd.Flags().BoolVar(&gate.Settled, "settled", false, "no channel on this node is waiting to resume")
-	healthy := cmd.Flags().Bool("healthy", false, "this node is not draining, links with every live member, and each exposed backend answers")
+	healthy := cmd.Flags().Bool("healthy", false, "this node is ready and not draining, links with every live member, and each exposed backend answers")
 	timeout := timeoutFlag(cmd, time.Minute)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if gate.Members < 0 {
