@@ -65,9 +65,9 @@ linters:
           deny:
             - {pkg: github.com/seamgate/seamgate/compat/v, desc: only negotiate knows the wire versions}
         unsafe:
-          files: ["$all", "!${config-path}/fabric/shm/**", "!${config-path}/fabric/rc/**", "!${config-path}/internal/nowait/**"]
+          files: ["$all", "!${config-path}/fabric/shm/**", "!${config-path}/fabric/rc/**", "!${config-path}/internal/nowait/**", "!${config-path}/gateway/internal/journal/kernel.go"]
           deny:
-            - {pkg: unsafe$, desc: "unsafe stays in fabric/shm, fabric/rc and internal/nowait"}
+            - {pkg: unsafe$, desc: "unsafe stays in fabric/shm, fabric/rc, internal/nowait and one file of the journal"}
             - {pkg: C$, desc: cgo stays in fabric/shm and fabric/rc}
         gossip:
           files: ["$all", "!$test", "!${config-path}/membership/**"]
@@ -95,6 +95,8 @@ linters:
           allow:
             - github.com/seamgate/seamgate/gateway/internal/descriptors
             - github.com/seamgate/seamgate/gateway/internal/health
+            - github.com/seamgate/seamgate/gateway/internal/journal
+            - github.com/seamgate/seamgate/gateway/internal/keeper
             - github.com/seamgate/seamgate/gateway/internal/relay
             - github.com/seamgate/seamgate/internal/
             - github.com/seamgate/seamgate/negotiate

@@ -12,8 +12,8 @@ func (g *Gateway) forwarderConfig() forward.Config {
 	cfg := g.cfg.routes()
 	cfg.Node, cfg.ResumeWindow, cfg.MemoryBytes = g.cfg.Name, g.cfg.ResumeWindow, int(g.memory.ForwarderBytes)
 	cfg.SocketMode, cfg.Listing, cfg.Log = g.cfg.SocketMode, g.catalogue.Listing, g.log.Named("forward")
-	cfg.Descriptors = &g.carriers.Memory.Descriptors
-	cfg.Stopping = g.stopping
+	cfg.Descriptors, cfg.JournalResized = &g.carriers.Memory.Descriptors, g.carriers.Memory.SetJournalBytes
+	cfg.Dir, cfg.Stopping = g.cfg.Dir, g.stopping
 	return cfg
 }
 
@@ -35,8 +35,12 @@ func (c Config) routes() forward.Config {
 	return cfg
 }
 
-// describeRoutes adds the forwards and the exposed services to a status.
+// describeRoutes adds the forwards, the exposed services and the keeper to a status.
 func describeRoutes(s *admin.Status, forwarder forward.Status) {
+	s.Keeper = admin.Keeper{Attached: forwarder.Keeper.Attached, Sockets: forwarder.Keeper.Connections}
+	if problem := forwarder.Keeper.Problem; problem != nil {
+		s.Keeper.Problem = problem.Error()
+	}
 	for _, f := range forwarder.Forwards {
 		s.Forwards = append(s.Forwards, admin.Forward{
 			Address: f.Address, Target: f.Target, Removed: f.Removed,

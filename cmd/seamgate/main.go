@@ -37,7 +37,7 @@ func newRoot() *cobra.Command {
 	}
 	root.PersistentFlags().String("dir", settings.Dir("", os.Environ()), "the gateway's run directory `DIR`; also SEAMGATE_DIR")
 	root.AddCommand(
-		runCommand(), waitCommand(), statusCommand(), servicesCommand(), pingCommand(), forgetCommand(),
+		runCommand(), keepCommand(), waitCommand(), statusCommand(), servicesCommand(), pingCommand(), forgetCommand(),
 		upgradeCommand(), drainCommand(), reloadCommand(), connectionsCommand(), cutCommand(),
 		serveCommand(), callCommand(), sendCommand(), benchCommand(),
 		demoCommand(), janitorCommand(), doctorCommand(), keygenCommand(), versionCommand(),

@@ -47,6 +47,17 @@ type Status struct {
 	LogDroppedLines uint64 `json:"log_dropped_lines"`
 	// HostProblems says where the host is not as the gateway needs it.
 	HostProblems List[HostProblem] `json:"host_problems"`
+	Keeper       Keeper            `json:"keeper"`
+}
+
+// Keeper says whether forwarded and exposed connections would outlive the gateway.
+type Keeper struct {
+	// Attached is set once a keeper holds everything.
+	Attached bool `json:"attached"`
+	// Sockets counts the connections that it has been given.
+	Sockets int `json:"sockets"`
+	// Problem says why a keeper that is there does not protect them all.
+	Problem string `json:"problem,omitempty"`
 }
 
 // HostProblem is something amiss with a file, an address or a name of the host.

@@ -15,7 +15,30 @@ type Queue struct {
 	// Peek goes on from where it last was, which keeps a walk linear.
 	cursor   *Buffer
 	cursorAt int // the queue offset of cursor.Bytes[0]
+
+	store Store // if set, it has the bytes, and there are no chunks
 }
+
+// Store holds a Queue's bytes in memory of its own. Its methods are the Queue's.
+type Store interface {
+	Append(p []byte)
+	Peek(offset int) []byte
+	Drop(n int)
+}
+
+// MoveTo has an empty store hold the queue's bytes from now on. The queue can then no longer borrow.
+func (q *Queue) MoveTo(store Store) {
+	length := q.length
+	for q.length > 0 {
+		piece := q.Peek(0)
+		store.Append(piece)
+		q.Drop(len(piece))
+	}
+	q.store, q.length = store, length
+}
+
+// Extend counts n bytes that have been put straight at the back of the Store.
+func (q *Queue) Extend(n int) { q.length += n }
 
 // Len returns the number of bytes queued.
 func (q *Queue) Len() int { return q.length }
@@ -27,6 +50,11 @@ func (q *Queue) Append(head, body []byte) {
 }
 
 func (q *Queue) push(p []byte, followingBytes int) {
+	if q.store != nil && len(p) > 0 {
+		q.store.Append(p)
+		q.length += len(p)
+		return
+	}
 	for len(p) > 0 {
 		if q.tail == nil || len(q.tail.Bytes) == cap(q.tail.Bytes) {
 			q.grow(len(p) + followingBytes)
@@ -87,6 +115,9 @@ func (q *Queue) Peek(offset int) []byte {
 	if offset >= q.length {
 		return nil
 	}
+	if q.store != nil {
+		return q.store.Peek(offset)
+	}
 	if q.cursor == nil || offset < q.cursorAt {
 		q.cursor, q.cursorAt = q.head, -q.dropped
 	}
@@ -99,7 +130,10 @@ func (q *Queue) Peek(offset int) []byte {
 
 // Drop removes the first n bytes.
 func (q *Queue) Drop(n int) {
-	q.length -= n
+	if q.length -= n; q.store != nil {
+		q.store.Drop(n)
+		return
+	}
 	q.dropped += n
 	q.cursorAt -= n
 	for q.head != nil && q.dropped >= len(q.head.Bytes) {

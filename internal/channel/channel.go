@@ -158,13 +158,14 @@ func (c *Channel) End(code EndCode, text string) {
 		// Only the End was lost.
 		code, text = Finished, ""
 	}
+	// Before the frame, so that an owner which journals it sees what the frame will say.
+	c.phase, c.ending = Ended, Ending{Code: code, Text: text, ReachBytes: c.send.sent, Cause: c.cause}
 	if c.hasPath {
 		f := EndFrame(0, code, text)
 		f.Ack = c.recv.ack()
 		c.out.Send(f)
 	}
-	c.phase, c.hasPath = Ended, false
-	c.ending = Ending{Code: code, Text: text, ReachBytes: c.send.sent, Cause: c.cause}
+	c.hasPath = false
 	c.send.kept.Drop(c.send.kept.Len())
 	c.send.retainedBytes = 0
 	c.send.flight.release()

@@ -46,10 +46,13 @@ type Conn struct {
 
 	endpoint *Endpoint
 	owner    Owner
-	via      *Attachment // nil while there is no path
-	path     uint64
-	dirty    bool
-	changed  bool // the owner has not heard of it yet
+	// BeforeSend, if set, is called before each frame, when the channel already shows all that the frame will reveal.
+	BeforeSend func()
+
+	via     *Attachment // nil while there is no path
+	path    uint64
+	dirty   bool
+	changed bool // the owner has not heard of it yet
 	// neighbour marks a channel that could use a direct link.
 	neighbour, askDirect bool
 	inquiry              inquiry
@@ -68,6 +71,12 @@ func (c *Conn) Accept(recordVersion uint64) {
 // Write appends head and body to the stream; see channel.Channel.Write.
 func (c *Conn) Write(head, body []byte) {
 	c.Channel.Write(head, body)
+	c.touch()
+}
+
+// Wrote counts bytes that are in the channel's store; see channel.Channel.Wrote.
+func (c *Conn) Wrote(n int) {
+	c.Channel.Wrote(n)
 	c.touch()
 }
 
@@ -206,6 +215,9 @@ func (c *Conn) unbind() {
 type pathOutput Conn
 
 func (o *pathOutput) Send(f *compat.Frame) {
+	if o.BeforeSend != nil {
+		o.BeforeSend()
+	}
 	f.Path = o.path
 	o.via.Send(f)
 }

@@ -98,10 +98,13 @@ func (*Freeze) Kind() Kind    { return KindFreeze }
 func (*Freeze) fields(*codec) {}
 
 // Ready says that the new process can take over.
-type Ready struct{}
+type Ready struct {
+	// Journals says that it has a journal, and will put that in the place of the old one.
+	Journals bool
+}
 
-func (*Ready) Kind() Kind    { return KindReady }
-func (*Ready) fields(*codec) {}
+func (*Ready) Kind() Kind        { return KindReady }
+func (r *Ready) fields(c *codec) { c.bool(1, &r.Journals) }
 
 // Go is the decision: the connections belong to the new process.
 type Go struct {

@@ -28,6 +28,8 @@ type Endpoint struct {
 	Sockets int
 	Routes  []Route
 	Graves  []Grave
+	// Journal is the old process's. The new one voids it before it uses a socket.
+	Journal Descriptor
 }
 
 func (*Endpoint) Kind() Kind { return KindEndpoint }
@@ -36,6 +38,7 @@ func (e *Endpoint) fields(c *codec) {
 	c.int(1, &e.Sockets)
 	each(c, 2, &e.Routes)
 	each(c, 3, &e.Graves)
+	c.descriptor(4, &e.Journal)
 }
 
 // Route is a forward or an expose, perhaps one that only its connections remember.

@@ -38,6 +38,13 @@ func Writev(fd int, chunks [][]byte) (int, error) {
 	return result(unix.RawSyscall(unix.SYS_WRITEV, uintptr(fd), uintptr(unsafe.Pointer(&vector)), uintptr(len(chunks))))
 }
 
+// Disconnect resets a TCP connection, whoever else has a copy of its descriptor.
+func Disconnect(fd int) error {
+	unspecified := unix.RawSockaddr{Family: unix.AF_UNSPEC}
+	_, err := result(unix.RawSyscall(unix.SYS_CONNECT, uintptr(fd), uintptr(unsafe.Pointer(&unspecified)), unsafe.Sizeof(unspecified)))
+	return err
+}
+
 // EpollEvents is unix.EpollWait with no time to wait.
 func EpollEvents(fd int, events []unix.EpollEvent) (int, error) {
 	return result(unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(events))), uintptr(len(events)), 0, 0, 0))

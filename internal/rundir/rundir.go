@@ -39,3 +39,9 @@ func LockFile(dir string) string { return filepath.Join(dir, "gateway.lock") }
 // InstancesFile is where library instances hold the locks that show that they
 // live, and which names they have.
 func InstancesFile(dir string) string { return filepath.Join(dir, "instances.lock") }
+
+// KeeperSocket is where the keeper waits for a gateway.
+func KeeperSocket(dir string) string { return filepath.Join(dir, "keeper.sock") }
+
+// KeeperLock is locked by the keeper for as long as it runs.
+func KeeperLock(dir string) string { return filepath.Join(dir, "keeper.lock") }

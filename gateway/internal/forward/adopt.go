@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/seamgate/seamgate/gateway/internal/journal"
 	"github.com/seamgate/seamgate/internal/handover"
 	"github.com/seamgate/seamgate/internal/ident"
 )
@@ -17,14 +18,20 @@ import (
 // ones. It owns listeners, also when it fails. Restore and Commit come next, or
 // Abandon.
 func Prepare(cfg Config, instance ident.ID, listeners []handover.Listener) (*Forwarder, error) {
-	f, err := newForwarder(cfg, instance)
+	return prepare(cfg, instance, listeners, false)
+}
+
+func prepare(cfg Config, instance ident.ID, listeners []handover.Listener, shared bool) (*Forwarder, error) {
+	f, err := newForwarder(cfg, instance, shared)
 	if err != nil {
 		for _, l := range listeners {
 			l.Socket.Close()
 		}
 		return nil, err
 	}
-	f.Freeze()
+	f.endpoint.Lock()
+	f.freezeLocked()
+	f.endpoint.Unlock()
 	f.dropped = listeners
 	for _, x := range cfg.Forwards {
 		i := slices.IndexFunc(f.dropped, func(l handover.Listener) bool {
@@ -53,6 +60,7 @@ func (f *Forwarder) Restore(conn handover.Conn) error {
 	if err != nil {
 		return err
 	}
+	f.oldJournal = head.Journal.File("the last gateway's journal")
 	routes := f.restoreHead(head)
 	// One batch is restored while the next is read.
 	restored := make(chan error, 1)
@@ -86,6 +94,7 @@ func (f *Forwarder) restoreHead(head *handover.Endpoint) []*route {
 	defer f.endpoint.Unlock()
 	for _, g := range head.Graves {
 		f.endpoint.Bury(g.Channel, g.Code)
+		f.journal.NoteEnding(journal.Ending{Channel: g.Channel, Code: uint64(g.Code)})
 	}
 	routes, unmatched := make([]*route, len(head.Routes)), f.routes()
 	for i, old := range head.Routes {
@@ -130,10 +139,10 @@ func (f *Forwarder) restoreBatch(batch *handover.Sockets, routes []*route) error
 }
 
 func (f *Forwarder) restoreSocket(record *handover.Socket, r *route) error {
-	s := &socket{forwarder: f, route: r, readEnded: record.ReadEnded, writeEnded: record.WriteEnded}
+	s := &socket{forwarder: f, route: r, id: record.ID, readEnded: record.ReadEnded, writeEnded: record.WriteEnded}
 	if record.Failed.Valid() && !record.Socket.Valid() {
 		record.Socket = handover.Describe(record.Failed.Take())
-		s.tookError(errConnectionLost)
+		s.readerGone, s.failure = true, errConnectionLost
 	}
 	interest := wantNothing
 	switch ended := record.Channel.Ended; {
@@ -163,10 +172,14 @@ func (f *Forwarder) restoreSocket(record *handover.Socket, r *route) error {
 	}
 	s.register(conn)
 	r.counts.Total--
-	s.id, s.since = cmp.Or(record.ID, s.id), s.since-record.Age
+	s.since -= record.Age
 	s.choose()
+	s.note()
 	if s.fd = record.Socket.Take(); s.fd == noFD {
 		return nil
+	}
+	if s.state != dialling {
+		s.keep()
 	}
 	return f.poller.add(s.fd, s, interest)
 }
@@ -174,6 +187,7 @@ func (f *Forwarder) restoreSocket(record *handover.Socket, r *route) error {
 // Commit starts a forwarder that has been restored: its sockets are now its own.
 // The result sees to their files, which can wait and so belongs after the pause.
 func (f *Forwarder) Commit() (tidy func()) {
+	f.startKeeping()
 	tidy = f.commitListeners()
 	f.endpoint.Lock()
 	defer f.endpoint.Unlock()

@@ -35,6 +35,10 @@ type Config struct {
 	ResumeWindow time.Duration
 	// MemoryBytes bounds the windows and the kept bytes of all connections.
 	MemoryBytes int
+	// JournalResized, if set, is told now and then how much of that is outside Go's heap.
+	JournalResized func(residentBytes int)
+	// Dir is the run directory, where a keeper may be. If it is empty, there is none.
+	Dir string
 	// Descriptors is shared with the gateway's links. If it is nil, there are none.
 	Descriptors *descriptors.Account
 	// SocketMode is the permission of Unix listeners; 0600 if zero.

@@ -129,7 +129,10 @@ func (s *socket) connected() {
 		return
 	}
 	s.state, s.backends, s.deadline = carrying, nil, 0
+	s.keep()
+	s.forwarder.keeper.Flush()
 	s.conn.Accept(0)
+	s.note() // with no path, there was no frame
 }
 
 // Tick implements endpoint.Owner.

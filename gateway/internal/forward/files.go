@@ -103,6 +103,7 @@ func (f *Forwarder) Rebind(path string) error {
 	f.listeners[i], l.route, old.route = l, old.route, nil
 	f.poller.want(old.fd, wantNothing)
 	f.poller.want(l.fd, wantRead)
+	f.keepListenersLocked()
 	f.endpoint.Unlock()
 	old.close()
 	return nil

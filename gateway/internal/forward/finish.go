@@ -10,11 +10,9 @@ import (
 
 // ended deals with the end of the channel. What has arrived is still passed on.
 func (s *socket) ended() {
-	ending := s.conn.Ending()
-	orderly := ending.Code == channel.Finished || ending.Code == channel.Closed
-	// A stream that has arrived whole is not spoilt because its sender has gone.
-	clean := (orderly || ending.Gone) && s.conn.ReadClosed()
-	if !clean && !orderly && ending.Code != channel.Aborted {
+	s.note()
+	ending, clean := s.conn.Ending(), s.endedCleanly()
+	if !clean && !orderly(ending) && ending.Code != channel.Aborted {
 		s.forwarder.report(s.route, errors.New(ending.Text))
 	}
 	if s.state != carrying {
@@ -23,6 +21,16 @@ func (s *socket) ended() {
 	}
 	s.state, s.paused, s.aborted = finishing, false, !clean
 	s.finish()
+}
+
+func orderly(ending channel.Ending) bool {
+	return ending.Code == channel.Finished || ending.Code == channel.Closed
+}
+
+// endedCleanly does not let a stream that has arrived whole be spoilt because its sender has gone.
+func (s *socket) endedCleanly() bool {
+	ending := s.conn.Ending()
+	return (orderly(ending) || ending.Gone) && s.conn.ReadClosed()
 }
 
 // finish closes the socket once that cannot lose the last bytes. A close is a reset
@@ -55,7 +63,7 @@ func (s *socket) finish() {
 
 // preventReset makes the close a clean one. That of a Unix socket is a reset if it has input unread.
 func (s *socket) preventReset() {
-	if s.route.network == TCP {
+	if s.closesCleanly = true; s.route.network == TCP {
 		disableReset(s.fd)
 	} else if !s.readEnded && unix.Shutdown(s.fd, unix.SHUT_RD) == nil {
 		for n := 1; n > 0; {
@@ -92,6 +100,7 @@ func (s *socket) closeSocket() {
 	s.cancelAttempt()
 	delete(s.forwarder.polled, s)
 	if s.fd != noFD {
+		s.endCopies()
 		s.forwarder.poller.discard(s.fd)
 		s.fd = noFD
 	}
@@ -100,8 +109,10 @@ func (s *socket) closeSocket() {
 // release frees a connection whose channel has ended.
 func (s *socket) release() {
 	s.closeSocket()
+	s.note()
 	s.state = released
 	s.conn.Release()
+	s.entry.Free()
 	s.forwarder.sockets.Remove(s)
 	s.forwarder.countDescriptors()
 	s.route.counts.Open--

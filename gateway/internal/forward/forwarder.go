@@ -2,13 +2,17 @@ package forward
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/seamgate/seamgate/gateway/internal/descriptors"
+	"github.com/seamgate/seamgate/gateway/internal/journal"
+	"github.com/seamgate/seamgate/gateway/internal/keeper"
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/handover"
@@ -29,6 +33,15 @@ type Forwarder struct {
 	lookups     context.Context
 	stopLookups context.CancelFunc
 	workers     sync.WaitGroup
+
+	journal *journal.Journal
+	// oldJournal is the last gateway's, until this one starts.
+	oldJournal  *os.File
+	keeper      *keeper.Client
+	journalItem keeper.Item
+	// clockStart is when the endpoint's time was zero.
+	clockStart                  time.Time
+	termsScratch, recordScratch []byte
 
 	memory    channel.Quota
 	quotas    map[string]*channel.Quota // by target, or by "=" and service
@@ -65,26 +78,24 @@ type Forwarder struct {
 	acceptable []*listener
 }
 
-// Start binds the listeners and serves them. Connections wait until the
-// endpoint has a link.
+// Start binds the listeners and serves them, and goes on with the connections that a
+// keeper holds. Connections wait until the endpoint has a link.
 func Start(cfg Config) (*Forwarder, error) {
-	f, err := newForwarder(cfg, ident.New())
-	if err != nil {
-		return nil, err
+	if cfg.Log == nil {
+		cfg.Log = zap.NewNop()
 	}
-	for _, x := range cfg.Forwards {
-		l, err := f.bind(x)
-		if err != nil {
-			_ = f.Close() // the first error is the one to report
-			return nil, err
-		}
-		f.startListenerLocked(l, f.forwardRoute(x, l.bound))
+	f, err := recoverOrPrepare(cfg)
+	if errors.Is(err, errGivenUp) {
+		f, err = recoverOrPrepare(cfg)
 	}
-	f.workers.Go(f.run)
-	return f, nil
+	if err == nil {
+		f.Commit()()
+	}
+	return f, err
 }
 
-func newForwarder(cfg Config, instance ident.ID) (*Forwarder, error) {
+// newForwarder is told whether a keeper may have copies of what it will inherit.
+func newForwarder(cfg Config, instance ident.ID, shared bool) (*Forwarder, error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
@@ -101,8 +112,13 @@ func newForwarder(cfg Config, instance ident.ID) (*Forwarder, error) {
 	if err != nil {
 		return nil, err
 	}
+	j, err := journal.New(instance, cfg.Node, cfg.MemoryBytes)
+	if err != nil {
+		return nil, errors.Join(err, p.close())
+	}
 	f := &Forwarder{
-		cfg: cfg, poller: p, calls: realSystemCalls(), failures: startFailureLog(cfg.Log), scratch: make([]byte, maxReadBytes),
+		journal: j, keeper: keeper.NewClient(keeper.Config{Dir: cfg.Dir, ResumeWindow: cfg.ResumeWindow, Log: cfg.Log}, shared), clockStart: time.Now(),
+		cfg: cfg, poller: p, calls: realSystemCalls(), failures: startFailureLog(cfg.Log), scratch: make([]byte, discardBytes),
 		memory: channel.Quota{LimitBytes: cfg.MemoryBytes},
 		quotas: make(map[string]*channel.Quota),
 		polled: make(map[*socket]struct{}),
@@ -113,6 +129,7 @@ func newForwarder(cfg Config, instance ident.ID) (*Forwarder, error) {
 		Incoming: f.incoming, Clock: endpoint.NewClock(), NewID: ident.New,
 	})
 	f.thawed, f.setupsDone = sync.NewCond(f.endpoint), sync.NewCond(f.endpoint)
+	f.keeper.Hold(&f.journalItem, journalName, j.FD(), false)
 	f.exposeLocked()
 	f.countDescriptors()
 	return f, nil
@@ -149,10 +166,19 @@ func (f *Forwarder) SetDraining(draining bool) {
 	f.draining = draining
 }
 
-// Close resets every connection and closes the listeners. Far endpoints hear of
-// it if the link is still attached. During a takeover, it waits for the outcome.
+// Close leaves the connections and listeners to the keeper. With none, it resets and
+// closes them, and far endpoints hear of it if the link is still attached. During a
+// takeover, it waits for the outcome.
 func (f *Forwarder) Close() error {
 	if !f.lockWhenRunning() {
+		return nil
+	}
+	if f.journal.Problem() == nil && f.keeper.Connected() {
+		f.freezeLocked()
+		count := f.sockets.Len()
+		f.endpoint.Unlock()
+		f.Abandon()
+		f.cfg.Log.Info("the keeper holds the forwarded connections for the next gateway", zap.Int("connections", count), zap.Duration("resume_window", f.cfg.ResumeWindow))
 		return nil
 	}
 	defer f.failures.close()
@@ -165,17 +191,21 @@ func (f *Forwarder) Close() error {
 
 	f.endpoint.Lock()
 	for _, l := range f.listeners {
+		l.endCopies()
 		f.poller.discard(l.fd)
 	}
 	for s := f.sockets.Front(); s != nil; s = f.sockets.Front() {
 		s.conn.End(channel.Aborted, fmt.Sprintf("the gateway of node %s stopped", f.cfg.Node))
 		s.release()
 	}
+	f.keeper.Release(&f.journalItem)
 	f.endpoint.Unlock()
+	defer f.journal.Close()
 	return f.stop()
 }
 
 func (f *Forwarder) stop() error {
+	f.keeper.Close()
 	f.stopLookups()
 	err := f.poller.close()
 	f.workers.Wait()

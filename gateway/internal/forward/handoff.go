@@ -23,8 +23,13 @@ func (f *Forwarder) Listeners() []handover.Listener {
 // Freeze stops all work on sockets and channels, until Thaw or Abandon. New
 // connections wait in the backlog.
 func (f *Forwarder) Freeze() {
+	f.keeper.Pause()
 	f.endpoint.Lock()
 	defer f.endpoint.Unlock()
+	f.freezeLocked()
+}
+
+func (f *Forwarder) freezeLocked() {
 	f.frozen = true
 	f.awaitSetupsLocked()
 	f.endpoint.Freeze()
@@ -33,8 +38,10 @@ func (f *Forwarder) Freeze() {
 // Thaw carries on from where Freeze stopped, or from what Restore has built.
 func (f *Forwarder) Thaw() {
 	f.endpoint.Lock()
-	defer f.endpoint.Unlock()
+	f.journal.SetValid(true)
 	f.thawLocked()
+	f.endpoint.Unlock()
+	f.keeper.Resume()
 }
 
 func (f *Forwarder) thawLocked() {
@@ -82,7 +89,7 @@ func (f *Forwarder) Snapshot(send func(handover.Message) error) (int, error) {
 }
 
 func (f *Forwarder) snapshotHead() (*handover.Endpoint, map[*route]int) {
-	head, indexes := &handover.Endpoint{Sockets: f.sockets.Len()}, make(map[*route]int)
+	head, indexes := &handover.Endpoint{Sockets: f.sockets.Len(), Journal: handover.Describe(f.journal.FD())}, make(map[*route]int)
 	for i, r := range f.routes() {
 		record := handover.Route{
 			Exposed: r.exposed, Network: r.network, Address: r.address, Target: r.target, Bound: r.shown,
@@ -117,7 +124,7 @@ func (s *socket) snapshot(route int) handover.Socket {
 }
 
 // Abandon closes this process's descriptors of a frozen forwarder, whose
-// sockets belong to another process. No application sees a change.
+// sockets belong to another process. No application sees a change, nor does the journal.
 func (f *Forwarder) Abandon() {
 	defer f.failures.close()
 	f.endpoint.Lock()
@@ -142,6 +149,12 @@ func (f *Forwarder) Abandon() {
 		l.Socket.Close()
 	}
 	for s := f.sockets.Front(); s != nil; s = f.sockets.Front() {
-		s.release()
+		if s.state = released; s.fd != noFD {
+			f.poller.discard(s.fd)
+		}
+		f.sockets.Remove(s)
+		s.route.counts.Open--
 	}
+	f.closeOldJournal()
+	f.journal.Close()
 }

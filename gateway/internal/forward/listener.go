@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/seamgate/seamgate/gateway/internal/keeper"
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/listing"
 )
@@ -43,6 +44,9 @@ type listener struct {
 	// fullSince is when a connection first found no descriptor, or zero if the last found one.
 	fullSince time.Duration
 	ownDial   ownDial
+
+	item   keeper.Item
+	keptAs string
 }
 
 // bind returns a listener that has yet to be started. The caller does not hold the lock.
@@ -89,6 +93,7 @@ func (l *listener) close() {
 	for l.accepting {
 		f.setupsDone.Wait()
 	}
+	l.endCopies()
 	f.poller.discard(l.fd)
 }
 
@@ -155,6 +160,7 @@ func (l *listener) acceptBatch() {
 			f.report(l.route, err)
 		}
 	}
+	f.keeper.Flush()
 	if err != nil {
 		f.report(l.route, fmt.Errorf("accept on %s: %w", l.bound, withRemedy(err)))
 		l.rest()
@@ -207,6 +213,8 @@ func (l *listener) carry(a arrival) error {
 	if err == nil {
 		s.register(conn)
 		s.choose()
+		s.note()
+		s.keep()
 	}
 	return err
 }

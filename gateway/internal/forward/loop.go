@@ -12,6 +12,8 @@ const (
 	batchEvents   = 32
 	maxBatchBytes = 256 << 10
 	maxReadBytes  = 128 << 10
+	// discardBytes is how much one read drops of what nobody wants.
+	discardBytes = 32 << 10
 
 	sweepInterval = 20 * time.Millisecond
 )

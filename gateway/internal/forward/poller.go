@@ -13,6 +13,8 @@ import (
 
 const noFD = -1
 
+var errCannotWatch = errors.New("watch a socket (see fs.epoll.max_user_watches)")
+
 // Interests are level-triggered. Errors and hang-ups cannot be masked, so a
 // descriptor that wants nothing is edge-triggered, and reports each just once.
 const (
@@ -63,7 +65,7 @@ func (p *poller) add(fd int, w watcher, interest uint32) error {
 	p.serial++
 	event := unix.EpollEvent{Events: interest, Fd: int32(fd), Pad: p.serial}
 	if err := unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, fd, &event); err != nil {
-		return fmt.Errorf("watch a socket (see fs.epoll.max_user_watches): %w", err)
+		return fmt.Errorf("%w: %w", errCannotWatch, err)
 	}
 	if fd >= len(p.watches) {
 		p.watches = append(p.watches, make([]watch, fd+1-len(p.watches))...)

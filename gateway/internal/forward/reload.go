@@ -118,5 +118,6 @@ func (c *Change) switchListenersLocked() (dropped []*listener) {
 		}
 		f.startListenerLocked(l, r)
 	}
+	f.keepListenersLocked()
 	return dropped
 }

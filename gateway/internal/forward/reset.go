@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/seamgate/seamgate/gateway/internal/journal"
 	"github.com/seamgate/seamgate/internal/channel"
 )
 
@@ -28,8 +29,8 @@ func (s *socket) patience() time.Duration {
 	return resetPatience
 }
 
-// noteError takes the news that the socket has an error. That is left for read, which
-// meets it behind the last byte, and not at all if the stream had ended first.
+// noteError takes the news that the socket has an error. That is left for read, since
+// it does not count if the stream had ended first.
 func (s *socket) noteError() {
 	s.readerGone = true
 	if s.state == carrying && s.readEnded && s.conn.Delivered() && !s.probing {
@@ -37,11 +38,12 @@ func (s *socket) noteError() {
 	}
 }
 
-// tookError takes an error from a call other than read. EPIPE says that the
+// tookError takes the error that a call has reported. EPIPE says that the
 // application's stream is whole, or may yet be.
 func (s *socket) tookError(err error) {
 	if s.readerGone = true; !errors.Is(err, unix.EPIPE) {
 		s.failure = err
+		s.entry.SetFate(journal.Failed)
 	}
 }
 
@@ -89,7 +91,7 @@ func (s *socket) watchStalled(now time.Duration) {
 		s.stalledAt = now
 	case now-s.stalledAt >= s.patience():
 		if s.state == carrying && s.failure == nil {
-			if err := pendingError(s.fd); err != nil {
+			if err := s.entry.Check(func() error { return pendingError(s.fd) }); err != nil {
 				s.tookError(err)
 			}
 		}

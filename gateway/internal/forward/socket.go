@@ -1,16 +1,16 @@
 package forward
 
 import (
-	"cmp"
 	"math/rand/v2"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/seamgate/seamgate/gateway/internal/journal"
+	"github.com/seamgate/seamgate/gateway/internal/keeper"
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/list"
-	"github.com/seamgate/seamgate/internal/nowait"
 )
 
 type state uint8
@@ -43,6 +43,10 @@ type socket struct {
 	id    uint64
 	since time.Duration
 
+	entry journal.Entry
+	noted noted
+	item  keeper.Item
+
 	readEnded  bool // the application's stream has been read to its end
 	writeEnded bool // the end of the far stream has been passed on
 	filledRoom bool // the last read used all the channel's room
@@ -56,6 +60,8 @@ type socket struct {
 	failure error
 	// aborted has a finishing socket reset behind its last bytes.
 	aborted bool
+	// closesCleanly is set once nothing is left that a close could lose.
+	closesCleanly bool
 	// stalledAt and leftBytes tell whether the bytes ahead of a reset still move.
 	stalledAt time.Duration
 	leftBytes int
@@ -72,7 +78,11 @@ type socket struct {
 }
 
 func (s *socket) register(conn *endpoint.Conn) {
-	s.conn, s.id, s.since = conn, rand.Uint64(), s.forwarder.endpoint.Now()
+	s.conn, s.since = conn, s.forwarder.endpoint.Now()
+	if s.id == 0 {
+		s.id = rand.Uint64()
+	}
+	s.beginEntry()
 	s.forwarder.sockets.PushBack(s)
 	s.forwarder.countDescriptors()
 	s.route.counts.Open++
@@ -114,20 +124,27 @@ func (s *socket) read() {
 		return
 	}
 	s.paused = false // a hang-up can get here before Changed has seen the room
-	n, err := nowait.Read(s.fd, f.scratch[:min(room, len(f.scratch))])
+	read := s.entry.Read
+	if s.readerGone && s.writeEnded && s.failure == nil && s.route.network == TCP {
+		read = s.entry.ReadLast // only in this state does the error not say whether the stream had ended
+	}
+	n, err := read(s.fd, min(room, maxReadBytes))
 	switch {
 	case n > 0:
 		f.batchBytes += n
 		s.route.counts.SentBytes += uint64(n)
-		s.conn.Write(nil, f.scratch[:n])
+		s.conn.Wrote(n)
 		if s.filledRoom = n == room; s.filledRoom {
 			s.conn.Want()
 		}
 	case err == nil && s.failure == nil:
 		s.readEnded = true
 		s.conn.CloseWrite()
-	case !wouldBlock(err):
-		s.fail(cmp.Or(s.failure, err))
+	case wouldBlock(err):
+	case err != nil && s.failure == nil:
+		s.tookError(err) // bytes may still wait behind it, and epoll reports the socket again
+	default:
+		s.fail(s.failure)
 	}
 }
 
@@ -136,8 +153,10 @@ func (s *socket) Take(p []byte) int {
 	if len(p) < directWriteBytes || s.state != carrying || s.blocked || s.readerGone {
 		return 0
 	}
-	n, err := nowait.Write(s.fd, p)
-	return s.wrote(n, len(p), err)
+	n, err := s.entry.Write(s.fd, [][]byte{p})
+	n = s.wrote(n, len(p), err)
+	s.entry.In.Drop(n)
+	return n
 }
 
 func (s *socket) wrote(n, offered int, err error) int {
@@ -152,13 +171,13 @@ func (s *socket) wrote(n, offered int, err error) int {
 // write passes on what has arrived, and then the end of the stream.
 func (s *socket) write() {
 	for s.conn.UnreadBytes() > 0 && !s.blocked && !s.readerGone {
-		var chunks [nowait.MaxChunks][]byte
+		var chunks [journal.MaxChunks][]byte
 		count, offered := 0, 0
 		for ; count < len(chunks) && offered < s.conn.UnreadBytes(); count++ {
 			chunks[count] = s.conn.Unread(offered)
 			offered += len(chunks[count])
 		}
-		n, err := nowait.Writev(s.fd, chunks[:count])
+		n, err := s.entry.Write(s.fd, chunks[:count])
 		s.conn.Consume(s.wrote(n, offered, err))
 	}
 	if s.readerGone {

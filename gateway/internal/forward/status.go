@@ -1,6 +1,10 @@
 package forward
 
-import "time"
+import (
+	"time"
+
+	"github.com/seamgate/seamgate/gateway/internal/keeper"
+)
 
 // Status is the state of a Forwarder, in the order of its Config. Removed routes
 // that still have connections come last.
@@ -11,6 +15,7 @@ type Status struct {
 	Open int
 	// MemoryBytes is how much of Config.MemoryBytes is reserved.
 	MemoryBytes int
+	Keeper      keeper.Status
 }
 
 // Counts describes the connections of one forward or expose.
@@ -56,7 +61,7 @@ type ExposeStatus struct {
 func (f *Forwarder) Status() Status {
 	f.endpoint.Lock()
 	defer f.endpoint.Unlock()
-	status := Status{Open: f.sockets.Len(), MemoryBytes: f.memory.UsedBytes()}
+	status := Status{Open: f.sockets.Len(), MemoryBytes: f.memory.UsedBytes(), Keeper: f.keeperStatusLocked()}
 	for _, r := range f.routes() {
 		if !r.exposed {
 			status.Forwards = append(status.Forwards, ForwardStatus{Address: r.shown, Target: r.target.String(), Removed: r.removed, Counts: r.counts})

@@ -42,6 +42,7 @@ type Links struct {
 	largeShmBytes          int64
 	largeTCPBytes          int64
 	mappedBytes            int64 // outside Go's heap
+	journalBytes           int64 // the forwarder's part of mappedBytes
 	onMapped               func(mappedBytes int64)
 }
 
@@ -114,6 +115,16 @@ func (m *Links) WatchMapped(onMapped func(mappedBytes int64)) {
 	defer m.mu.Unlock()
 	m.onMapped = onMapped
 	onMapped(m.mappedBytes)
+}
+
+// SetJournalBytes has WatchMapped count the forwarder's journal as well.
+func (m *Links) SetJournalBytes(residentBytes int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.mappedBytes += int64(residentBytes) - m.journalBytes
+	if m.journalBytes = int64(residentBytes); m.onMapped != nil {
+		m.onMapped(m.mappedBytes)
+	}
 }
 
 func (l *Lease) costBytes() int64 { return l.bufferBytes + QueueFloorBytes }

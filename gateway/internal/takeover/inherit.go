@@ -219,6 +219,6 @@ func restore(conn handover.Conn, forwarder *forward.Forwarder) (*handover.Go, er
 	if err := forwarder.Restore(conn); err != nil {
 		return nil, err
 	}
-	_ = conn.Send(&handover.Ready{})
+	_ = conn.Send(&handover.Ready{Journals: true})
 	return handover.Expect[*handover.Go](conn)
 }

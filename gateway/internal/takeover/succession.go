@@ -18,6 +18,7 @@ type Forwarder interface {
 	Listeners() []handover.Listener
 	Freeze()
 	Snapshot(send func(handover.Message) error) (sockets int, err error)
+	LeaveKeeper() error
 	Thaw()
 	Abandon()
 }

@@ -57,6 +57,7 @@ func (*fakeGateway) Listeners() []handover.Listener                     { return
 func (*fakeGateway) Snapshot(func(handover.Message) error) (int, error) { return 0, nil }
 func (g *fakeGateway) Freeze()                                          { g.record("freeze") }
 func (g *fakeGateway) Thaw()                                            { g.record("thaw") }
+func (g *fakeGateway) LeaveKeeper() error                               { return nil }
 func (g *fakeGateway) Abandon()                                         { g.record("abandon") }
 
 // wantCalls first waits until every connection has been answered.

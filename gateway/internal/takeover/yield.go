@@ -182,9 +182,11 @@ func (s *Succession) sendState(conn handover.Conn, limit time.Time) (count int, 
 	})
 	if err == nil || hungUp(err) { // it may have said why before it went
 		allowStep()
-		_, readErr := handover.Expect[*handover.Ready](conn)
-		if readErr != nil {
+		switch ready, readErr := handover.Expect[*handover.Ready](conn); {
+		case readErr != nil:
 			err = readErr
+		case err == nil && !ready.Journals:
+			return count, s.gateway.Forwarder.LeaveKeeper()
 		}
 	}
 	return count, successorFault(err, "READY")
@@ -197,7 +199,7 @@ func (s *Succession) stepDown(conn handover.Conn, result *admin.Upgrade) error {
 	_ = conn.Send(&handover.Released{}) // if it has gone, the next read says so
 	serving, err := handover.Expect[*handover.Serving](conn)
 	if err != nil {
-		return fmt.Errorf("%w, after the takeover was decided: its connections are lost, so start the gateway again", successorFault(err, "SERVING"))
+		return fmt.Errorf("%w, after the takeover was decided: start the gateway again; only a keeper can have saved its connections", successorFault(err, "SERVING"))
 	}
 	result.Boot = serving.Boot
 	return nil
