@@ -44,10 +44,11 @@ func use(sizeBytes, totalBytes int) {
 func TestIdleBuffersGoBackToTheKernelWithNoCollection(t *testing.T) {
 	const totalBytes = 64 << 20
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	trimEvery(t, 200*time.Millisecond)
+	trimEvery(t, time.Hour)
 	use(maxChunkBytes, totalBytes)
 	use(16<<20, totalBytes)
 	peak := residentBytes(t)
+	trimEvery(t, 200*time.Millisecond)
 	testwait.Until(t, "the memory is given back", func() bool { return peak-residentBytes(t) > 2*totalBytes*9/10 })
 	t.Logf("resident: %d MiB, then %d MiB", peak>>20, residentBytes(t)>>20)
 	testwait.Until(t, "the timer has stopped", func() bool { return !trimming.armed.Load() })
