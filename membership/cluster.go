@@ -41,6 +41,8 @@ type Cluster struct {
 	lost      lostSet
 	pending   introductions
 	repairs   repairBudget
+	stalls    stallWatch
+	held      heldDeaths
 
 	passenger  Passenger
 	broadcasts memberlist.TransmitLimitedQueue
@@ -114,6 +116,8 @@ func newCluster(config Config, tune tuning) (*Cluster, error) {
 	c.lost.byNode = map[string]*lostMember{}
 	c.pending.init()
 	c.repairs.period = tune.repair
+	c.stalls.longestGap = tune.gossip + tune.probe
+	c.held.byName = map[string]context.CancelFunc{}
 	meta, err := c.encodeSelf(self)
 	c.self.offer(meta)
 	return c, err

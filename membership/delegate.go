@@ -3,6 +3,7 @@ package membership
 import (
 	"fmt"
 	"net/netip"
+	"time"
 
 	"github.com/hashicorp/memberlist"
 )
@@ -59,6 +60,10 @@ func (d delegate) NotifyUpdate(node *memberlist.Node) {
 		c.roster.expectLeave(node.Name)
 		d.NotifyLeave(node)
 	default:
+		if c.roster.isEmpty() {
+			c.stalls.restart(time.Now())
+		}
+		c.held.drop(node.Name)
 		greet, again := c.roster.put(member, address, c.tuning.greet)
 		c.Forget(member.Node)
 		c.events.push(Event{member.clone(), Alive})
@@ -79,7 +84,7 @@ func (d delegate) NotifyLeave(node *memberlist.Node) {
 	if gone.Node != c.node && !c.roster.hasNode(gone.Node) {
 		c.seekLost(gone.Node, gone.address, state)
 	}
-	c.events.push(Event{gone.Member, state})
+	c.reportGone(Event{gone.Member, state})
 }
 
 // heard sees each packet before memberlist does. A boot that knows nobody joins

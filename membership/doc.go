@@ -7,7 +7,8 @@
 // socket from Start to Stop, with one goroutine reading it, and is handed each
 // gossip connection through ServeStream. One goroutine calls Config.OnEvent,
 // with no lock held. Each seed, lost member and pending introduction has a
-// goroutine that joins it. Nothing keeps a buffer that belongs to the caller.
+// goroutine that joins it, and each death that is held back has one that reports
+// it. Nothing keeps a buffer that belongs to the caller.
 //
 // memberlist calls its delegates under its own lock, so no code here calls
 // memberlist while holding a lock that a delegate takes.

@@ -90,16 +90,20 @@ func (c *Cluster) retire(name string) {
 		greeted = c.pending.isIdle()
 	}
 
+	if err := c.injectDeath(name, name); err != nil {
+		c.log.Warn("cannot give notice for an earlier boot, so peers will report it dead", zap.String("boot", name), zap.Error(err))
+	}
+}
+
+// injectDeath feeds memberlist the notice that a boot has gone. One from the boot itself means that it left.
+func (c *Cluster) injectDeath(name, from string) error {
 	notice := struct {
 		Incarnation uint32
 		Node, From  string
-	}{retiredIncarnation, name, name}
+	}{retiredIncarnation, name, from}
 	message := bytes.NewBuffer([]byte{deadMessage})
-	err := codec.NewEncoder(message, &codec.MsgpackHandle{}).Encode(notice)
-	if err == nil {
-		err = c.transport.inject(message.Bytes())
+	if err := codec.NewEncoder(message, &codec.MsgpackHandle{}).Encode(notice); err != nil {
+		return err
 	}
-	if err != nil {
-		c.log.Warn("cannot give notice for an earlier boot, so peers will report it dead", zap.String("boot", name), zap.Error(err))
-	}
+	return c.transport.inject(message.Bytes())
 }

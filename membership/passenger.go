@@ -2,6 +2,7 @@ package membership
 
 import (
 	"context"
+	"time"
 
 	"github.com/hashicorp/memberlist"
 
@@ -87,5 +88,6 @@ func (d delegate) NotifyMsg(message []byte) {
 }
 
 func (d delegate) GetBroadcasts(overhead, limit int) [][]byte {
+	d.c.stalls.round(time.Now())
 	return d.c.broadcasts.GetBroadcasts(overhead, limit)
 }
