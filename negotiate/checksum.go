@@ -13,10 +13,11 @@ import (
 	"github.com/seamgate/seamgate/internal/tagged"
 )
 
+// tagChecksum marks the last field of a message that has no proof to protect it.
+const tagChecksum tagged.Tag = 14
+
 const (
-	// tagChecksum marks the last field of a message that has no proof to protect it.
-	tagChecksum tagged.Tag = 14
-	crcBytes               = 4
+	crcBytes = 4
 	// restTime bounds the wait for the rest of a handshake message that has begun. Each
 	// is written at once, so a longer wait means that its length has changed.
 	restTime = time.Second
