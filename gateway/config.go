@@ -67,6 +67,8 @@ type Config struct {
 	// RCRetryCount, RCAckTimeout and RCRNRRetries are in the encodings of the
 	// InfiniBand specification: the timeout is 4.096 µs times 2 to that power.
 	RCRetryCount, RCAckTimeout, RCRNRRetries int
+	// RCTOS is the traffic class of RC's packets, 0 to 255; 0 leaves it to the host.
+	RCTOS int
 	// RCBudgetBytes bounds the pinned memory of all RC links; 0 means an eighth of MemoryBytes.
 	RCBudgetBytes int64
 	// RCWindow is the receives posted on each RC link. More carry more over a long

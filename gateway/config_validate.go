@@ -106,6 +106,7 @@ func (c Config) checkLinks(p *problems) {
 	within("rc-retry-count", c.RCRetryCount, 0, 7)
 	within("rc-ack-timeout", c.RCAckTimeout, 1, 31)
 	within("rc-rnr-retries", c.RCRNRRetries, 0, 7)
+	within("rc-tos", c.RCTOS, 0, 255)
 	if c.RCWindow != 0 {
 		within("rc-window", c.RCWindow, fabric.MinReceives, rc.MaxWindow)
 	}

@@ -19,7 +19,7 @@ func (c Config) RC(advertised string) rc.Config {
 	host, _, _ := net.SplitHostPort(advertised) // it is a resolved ip:port
 	return rc.Config{
 		Address: cmp.Or(c.RCAddress, host), RetryCount: c.RCRetryCount, AckTimeout: c.RCAckTimeout, RNRRetries: c.RCRNRRetries,
-		BudgetBytes: cmp.Or(c.RCBudgetBytes, c.MemoryBytes/rcDefaultShare), Window: c.RCWindow,
+		BudgetBytes: cmp.Or(c.RCBudgetBytes, c.MemoryBytes/rcDefaultShare), Window: c.RCWindow, TOS: c.RCTOS,
 	}
 }
 

@@ -35,6 +35,7 @@ func TestExitStatusTellsWrongUsageFromFailure(t *testing.T) {
 		{"status --jsno", exitUsage, "seamgate status --help"},
 		{"run --check --join a b", exitUsage, "written with commas"},
 		{"run --check --rc-retry-count 8", exitUsage, "use 0 to 7"},
+		{"run --check --rc-tos 256", exitUsage, "use 0 to 255"},
 		{"run --check --listen 0.0.0.0:7470", exitUsage, "--key-file"},
 		{"run --check --config absent.yaml", exitUsage, "absent.yaml"},
 		{"call", exitUsage, "expected one target"},

@@ -16,7 +16,7 @@ import (
 
 var guestModules = []string{
 	"virtio_pci", "virtio_net", "virtio_console", "9pnet_virtio", "9p",
-	"crc32_generic", "rdma_rxe", "rdma_ucm", "sch_netem",
+	"crc32_generic", "rdma_rxe", "rdma_ucm", "sch_netem", "veth", "bridge",
 }
 
 // run returns the standard output of a program on this machine.

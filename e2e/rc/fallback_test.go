@@ -98,12 +98,14 @@ const withoutIPCLock = "exec /usr/bin/setpriv --bounding-set -ipc_lock"
 func TestAHostThatCannotUseRCGetsTCPAndARemedy(t *testing.T) {
 	const hideLibraries = `mkdir -p /tmp/bare; cd /usr/lib/x86_64-linux-gnu; cp -L libc.so.6 libresolv.so.2 ld-linux-x86-64.so.2 /tmp/bare; cd /
 		exec unshare -m sh -ec 'mount --bind /tmp/bare /usr/lib/x86_64-linux-gnu; exec "$@"' sh`
+	const hideProviders = `exec unshare -m sh -ec 'mount -t tmpfs none /etc/libibverbs.d; exec "$@"' sh`
 	for name, host := range map[string]struct {
 		prelude  string
 		noDevice bool
 		reason   []string
 	}{
 		"NoLibraries": {prelude: hideLibraries, reason: []string{"libibverbs.so.1", "No such file", "install libibverbs1"}},
+		"NoProviders": {prelude: hideProviders, reason: []string{"no RDMA provider", "rxe0", "install ibverbs-providers", "seamgate upgrade"}},
 		"NoDevice":    {prelude: "exec", noDevice: true, reason: []string{"no RDMA device", "driver"}},
 		"LowMemlock":  {prelude: "ulimit -l 64; " + withoutIPCLock, reason: []string{"450560 bytes needed, 65536 allowed", "ulimit -l"}},
 	} {

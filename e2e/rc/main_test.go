@@ -26,6 +26,7 @@ var programs = []lab.Program{
 	{Name: "load", Go: []string{"build", module + "internal/load/cmd"}},
 	{Name: "labclient", Go: []string{"build", module + "e2e/rc/labclient"}},
 	{Name: "rawlink", Go: []string{"build", "-tags=rc", module + "e2e/rc/rawlink"}},
+	{Name: "classes", Go: []string{"build", module + "e2e/rc/classes"}},
 }
 
 var shared struct {

@@ -54,6 +54,7 @@ int sg_next_async_event(struct ibv_context *verbs, struct sg_async_event *out)
 		out->link = (uintptr_t)event.element.qp->qp_context;
 		break;
 	case IBV_EVENT_PORT_ERR:
+	case IBV_EVENT_GID_CHANGE:
 		out->port = event.element.port_num;
 		break;
 	default:
@@ -133,15 +134,15 @@ struct sg_address sg_address_of(struct rdma_cm_id *id, int remote)
 	return out;
 }
 
-int sg_listen(struct rdma_cm_id *id, struct sg_address at, int backlog)
+int sg_bind(struct rdma_cm_id *id, struct sg_address at)
 {
 	union socket_address address = to_socket(at);
 	if (p_rdma_bind_addr(id, &address.any))
 		return result(1);
-	if (!id->verbs)
-		return ENODEV;
-	return result(p_rdma_listen(id, backlog));
+	return id->verbs ? 0 : ENODEV;
 }
+
+int sg_listen(struct rdma_cm_id *id, int backlog) { return result(p_rdma_listen(id, backlog)); }
 
 int sg_resolve_address(struct rdma_cm_id *id, struct sg_address from, struct sg_address to, int timeout_ms)
 {
@@ -159,7 +160,39 @@ int sg_set_ack_timeout(struct rdma_cm_id *id, uint8_t timeout)
 	return result(p_rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &timeout, sizeof timeout));
 }
 
-int sg_join(struct rdma_cm_id *id, int accept, uint8_t retries, uint8_t rnr_retries, const void *data, uint8_t data_bytes)
+int sg_set_tos(struct rdma_cm_id *id, uint8_t tos)
+{
+	return result(p_rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, sizeof tos));
+}
+
+// iWARP takes the class from the listener, and InfiniBand within a subnet has no
+// header for it.
+int sg_requested_tos(struct rdma_cm_id *id)
+{
+	struct ibv_qp_attr attr = {.qp_state = IBV_QPS_RTR};
+	int mask;
+	if (id->verbs->device->transport_type != IBV_TRANSPORT_IB || !p_rdma_init_qp_attr || p_rdma_init_qp_attr(id, &attr, &mask))
+		return -1;
+	return mask & IBV_QP_AV && attr.ah_attr.is_global ? attr.ah_attr.grh.traffic_class : -1;
+}
+
+int sg_ready_qp(struct rdma_cm_id *id, struct ibv_qp *qp, uint8_t tos)
+{
+	static const enum ibv_qp_state states[] = {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS};
+	for (size_t i = 0; i < sizeof states / sizeof *states; i++) {
+		struct ibv_qp_attr attr = {.qp_state = states[i]};
+		int mask, err;
+		if (p_rdma_init_qp_attr(id, &attr, &mask))
+			return result(1);
+		attr.ah_attr.grh.traffic_class = tos;
+		attr.max_rd_atomic = attr.max_dest_rd_atomic = 0; // as in sg_join
+		if ((err = p_ibv_modify_qp(qp, &attr, mask)))
+			return err;
+	}
+	return 0;
+}
+
+int sg_join(struct rdma_cm_id *id, int accept, uint32_t qp_num, uint8_t retries, uint8_t rnr_retries, const void *data, uint8_t data_bytes)
 {
 	// No responder resources: the peer can neither read nor change our memory.
 	struct rdma_conn_param param = {
@@ -167,6 +200,7 @@ int sg_join(struct rdma_cm_id *id, int accept, uint8_t retries, uint8_t rnr_retr
 		.private_data_len = data_bytes,
 		.retry_count = retries,
 		.rnr_retry_count = rnr_retries,
+		.qp_num = qp_num,
 	};
 	return result(accept ? p_rdma_accept(id, &param) : p_rdma_connect(id, &param));
 }

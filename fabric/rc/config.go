@@ -14,6 +14,7 @@ const MaxWindow = 4096
 const (
 	maxRetries      = 7
 	maxAckTimeout   = 31
+	maxTOS          = 255
 	maxMessageBytes = 1 << 20
 
 	defaultBudgetBytes  = 64 << 20
@@ -37,6 +38,11 @@ type Config struct {
 	// no receive is posted; 7 is for ever. Only a peer that breaks the credit
 	// rules needs any.
 	RNRRetries int
+	// TOS, 1 to 255, is the traffic class of what this end sends: on RoCE, the
+	// byte of the IP header that holds the DSCP and the ECN bits. With zero, a
+	// link that this end dials has the host's default, and one that it accepts
+	// has the dialling end's class.
+	TOS int
 	// BudgetBytes bounds the pinned memory of all links together, and is itself
 	// capped by the memlock limit. Zero means 64 MiB.
 	BudgetBytes int64
@@ -69,6 +75,7 @@ func (c Config) Validate() error {
 	within("retry count", c.RetryCount, 0, maxRetries)
 	within("ACK timeout", c.AckTimeout, 0, maxAckTimeout)
 	within("RNR retry count", c.RNRRetries, 0, maxRetries)
+	within("traffic class", c.TOS, 0, maxTOS)
 	if c.Window != 0 {
 		within("window", c.Window, fabric.MinReceives, MaxWindow)
 	}

@@ -25,6 +25,7 @@ func TestOpenRefusesBadSettingsAndNamesTheRange(t *testing.T) {
 		"retry count is -1: use 0 to 7":    {RetryCount: -1},
 		"ACK timeout is 32: use 0 to 31":   {AckTimeout: 32},
 		"RNR retry count is 8: use 0 to 7": {RNRRetries: 8},
+		"class is 256: use 0 to 255":       {TOS: 256},
 		"window is 5: use 6 to":            {Window: 5},
 		"message size is 100: use 8192 to": {MessageBytes: 100},
 		"queue size is 5: use 6 or more":   {CompletionEntries: 5},

@@ -78,6 +78,12 @@ func (l *link) connect(ctx context.Context, to netip.AddrPort, timeout time.Dura
 	if _, err := l.await(ctx); err != nil {
 		return err
 	}
+	if !f.isOnPort(l.id) {
+		return f.movedError() // watchAddress will end the fabric
+	}
+	if err := l.id.setTOS(f.config.TOS); err != nil {
+		return err
+	}
 	if err := l.id.resolveRoute(resolveTimeout); err != nil {
 		return fmt.Errorf("resolve the route: %w", err)
 	}

@@ -9,9 +9,10 @@
 //
 // The callers of a link post and poll on their own goroutines, and sleep on its
 // completion channels in Go's poller. A Fabric owns one goroutine for
-// connection events, one for its device's asynchronous events, and one for each
-// link, which takes the link apart after Free so that no caller waits on a
-// dead peer. Only verbs.go and queue.go call C.
+// connection events, one for its device's asynchronous events, one that watches
+// its address, and one for each link, which takes the link apart after Free so
+// that no caller waits on a dead peer. Only verbs.go and queue.go call C, and
+// inline_lab.go for a test.
 //
 // It must not import membership, compat or any layer above them.
 package rc

@@ -39,7 +39,7 @@ func (f *Fabric) nextEvent() error {
 		f.device.removed.Store(true)
 		f.end(fmt.Errorf("RDMA device %s was removed", f.deviceName))
 	case event.kind == cmAddressChange:
-		f.end(fmt.Errorf("address %s has moved to another RDMA port", f.address.Addr()))
+		f.end(f.movedError())
 	case l == nil, event.kind == cmTimewaitExit:
 	case event.kind == cmDisconnected:
 		l.end(io.EOF)
@@ -91,6 +91,11 @@ func (f *Fabric) onAsyncEvent(event asyncEvent) {
 		f.end(fmt.Errorf("RDMA device %s failed or was removed: see the kernel log", f.deviceName))
 	case event.kind == asyncPortDown && event.port == f.port:
 		f.end(portDownError(f.deviceName, f.port))
+	case event.kind == asyncGIDChange && event.port == f.port:
+		select {
+		case f.gidChanged <- struct{}{}:
+		default:
+		}
 	case event.link != 0:
 		f.mu.Lock()
 		defer f.mu.Unlock()

@@ -3,14 +3,14 @@
 package rc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"sync"
 	"sync/atomic"
-
-	"golang.org/x/sys/unix"
 )
 
 // acceptBacklog bounds the links that wait for Accept. Further ones are refused.
@@ -31,11 +31,13 @@ type Fabric struct {
 	channel    eventChannel
 	poller     *poller
 	listener   cmID
+	// gidChanged says that the port has gained or lost an address.
+	gidChanged chan struct{}
 
 	backlog  chan struct{} // holds a token for each link on its way to Accept
 	accepted chan *link
 	done     chan struct{}
-	// users counts whatever needs the event channel: links and the open fabric.
+	// users counts whatever needs the event channel: links, watchAddress and the open fabric.
 	users sync.WaitGroup
 
 	sent, received                                     atomic.Uint64
@@ -59,7 +61,7 @@ func Open(config Config) (*Fabric, error) {
 		return nil, err
 	}
 	if countDevices() == 0 {
-		return nil, errors.New("no RDMA device: load the NIC's driver and check rdma link show")
+		return nil, cmp.Or(hiddenDevicesError(os.DirFS("/"), 0), errors.New("no RDMA device: load the NIC's driver and check rdma link show"))
 	}
 	address, err := parseAddress(config.Address)
 	if err != nil {
@@ -69,11 +71,12 @@ func Open(config Config) (*Fabric, error) {
 		return nil, err
 	}
 	f := &Fabric{
-		config:   config,
-		backlog:  make(chan struct{}, acceptBacklog),
-		accepted: make(chan *link),
-		done:     make(chan struct{}),
-		links:    map[cmID]*link{},
+		config:     config,
+		backlog:    make(chan struct{}, acceptBacklog),
+		accepted:   make(chan *link),
+		done:       make(chan struct{}),
+		links:      map[cmID]*link{},
+		gidChanged: make(chan struct{}, 1),
 	}
 	if f.channel, err = newEventChannel(); err != nil {
 		return nil, fmt.Errorf("no RDMA connection manager (%w): modprobe rdma_ucm, and allow access to /dev/infiniband", err)
@@ -82,6 +85,7 @@ func Open(config Config) (*Fabric, error) {
 		f.channel.destroy()
 		return nil, fmt.Errorf("create an RDMA listener: %w", err)
 	}
+	netdev, _ := interfaceOf(address.Addr()) // zero if unknown, which is not watched
 	f.users.Add(1)
 	if err := f.listen(address); err != nil {
 		f.poller.close()
@@ -89,14 +93,25 @@ func Open(config Config) (*Fabric, error) {
 		f.channel.destroy()
 		return nil, err
 	}
+	f.users.Go(func() { f.watchAddress(netdev) })
 	go f.readEvents()
 	go f.tearDown()
 	return f, nil
 }
 
 func (f *Fabric) listen(address netip.AddrPort) error {
-	switch err := f.listener.listen(address, acceptBacklog); {
-	case errors.Is(err, unix.ENODEV), errors.Is(err, unix.EADDRNOTAVAIL):
+	if err := f.listener.setTOS(f.config.TOS); err != nil {
+		return err
+	}
+	err := f.listener.bind(address)
+	if err == nil {
+		err = f.listener.listen(acceptBacklog)
+	}
+	switch {
+	case onNoDevice(err):
+		if hidden := hiddenDevicesError(os.DirFS("/"), countDevices()); hidden != nil {
+			return fmt.Errorf("no RDMA device has the address %s: set --rc-address to that of an RDMA interface. If it is right, %w", address.Addr(), hidden)
+		}
 		return fmt.Errorf("no RDMA device has the address %s: set --rc-address to that of an RDMA interface", address.Addr())
 	case err != nil:
 		return fmt.Errorf("listen for RC on %s: %w: check --rc-address", address, err)
@@ -121,7 +136,8 @@ func (f *Fabric) listen(address netip.AddrPort) error {
 func (f *Fabric) Address() string { return f.address.String() }
 
 // Done is closed when the fabric has ended, and all its links with it: by
-// Close, or because the device or its port went away. Open another to go on.
+// Close, because the device or its port went away, or because the address left
+// them. Open another to go on.
 func (f *Fabric) Done() <-chan struct{} { return f.done }
 
 // Err says why Done is closed, or is nil.

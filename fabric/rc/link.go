@@ -99,7 +99,7 @@ func (l *link) join(accept bool) error {
 	if err != nil {
 		return err
 	}
-	return l.id.join(accept, f.config, privateData(verdictHello, f.budget.shape.slotBytes))
+	return l.id.join(accept, f.config, privateData(verdictHello, f.budget.shape.slotBytes), &f.mu)
 }
 
 func (l *link) describe(peerSlotBytes int) {

@@ -9,6 +9,7 @@
 #define SG_DEFINE(name, version) __typeof__(name) *p_##name;
 SG_VERBS(SG_DEFINE)
 SG_CM(SG_DEFINE)
+SG_DEFINE(rdma_init_qp_attr, )
 
 // libibverbs exports two ABIs under the same names, so the version is named.
 #define SG_FIND(name, version)                            \
@@ -26,6 +27,7 @@ int sg_load(char *why, size_t why_bytes)
 	if (!library)
 		goto failed;
 	SG_CM(SG_FIND)
+	p_rdma_init_qp_attr = dlvsym(library, "rdma_init_qp_attr", "RDMACM_1.2");
 	return 0;
 
 failed:

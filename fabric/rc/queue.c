@@ -38,6 +38,7 @@ static void close_half(struct sg_half *h)
 }
 
 // No query tells how much a device can inline, so ask for less until it agrees.
+// Some agree and grant less, and then refuse a longer inline send.
 static int create_qp(struct sg_queue *q, struct rdma_cm_id *id, uintptr_t link)
 {
 	for (uint32_t inline_bytes = wanted_inline_bytes;; inline_bytes = inline_bytes > 32 ? inline_bytes / 2 : 0) {
@@ -56,7 +57,7 @@ static int create_qp(struct sg_queue *q, struct rdma_cm_id *id, uintptr_t link)
 		};
 		if (!p_rdma_create_qp(id, id->pd, &attr)) {
 			q->qp = id->qp;
-			q->inline_bytes = inline_bytes;
+			q->inline_bytes = attr.cap.max_inline_data < inline_bytes ? attr.cap.max_inline_data : inline_bytes;
 			return 0;
 		}
 		if (!inline_bytes)

@@ -23,6 +23,7 @@
 	X(ibv_destroy_cq, "IBVERBS_1.1")           \
 	X(ibv_get_cq_event, "IBVERBS_1.1")         \
 	X(ibv_ack_cq_events, "IBVERBS_1.1")        \
+	X(ibv_modify_qp, "IBVERBS_1.1")            \
 	X(ibv_destroy_qp, "IBVERBS_1.1")
 
 #define SG_CM(X)                                    \
@@ -48,6 +49,8 @@
 #define SG_DECLARE(name, version) extern __typeof__(name) *p_##name;
 SG_VERBS(SG_DECLARE)
 SG_CM(SG_DECLARE)
+// This one is null with a librdmacm that is too old for it.
+SG_DECLARE(rdma_init_qp_attr, )
 
 // sg_load fills the pointers. If it cannot, it returns -1 and writes why.
 int sg_load(char *why, size_t why_bytes);
@@ -89,12 +92,21 @@ void sg_destroy_channel(struct rdma_event_channel *channel);
 int sg_next_cm_event(struct rdma_event_channel *channel, struct sg_cm_event *out);
 int sg_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **out);
 void sg_destroy_id(struct rdma_cm_id *id);
-int sg_listen(struct rdma_cm_id *id, struct sg_address at, int backlog);
+// sg_bind gives ENODEV unless an RDMA device has the address.
+int sg_bind(struct rdma_cm_id *id, struct sg_address at);
+int sg_listen(struct rdma_cm_id *id, int backlog);
 struct sg_address sg_address_of(struct rdma_cm_id *id, int remote);
 int sg_resolve_address(struct rdma_cm_id *id, struct sg_address from, struct sg_address to, int timeout_ms);
 int sg_resolve_route(struct rdma_cm_id *id, int timeout_ms);
 int sg_set_ack_timeout(struct rdma_cm_id *id, uint8_t timeout);
-int sg_join(struct rdma_cm_id *id, int accept, uint8_t retries, uint8_t rnr_retries, const void *data, uint8_t data_bytes);
+int sg_set_tos(struct rdma_cm_id *id, uint8_t tos);
+// sg_requested_tos returns the traffic class that a connect request asks for, or
+// -1 if sg_ready_qp could not change it.
+int sg_requested_tos(struct rdma_cm_id *id);
+// sg_ready_qp takes qp to RTS as an accept would, but with that traffic class.
+int sg_ready_qp(struct rdma_cm_id *id, struct ibv_qp *qp, uint8_t tos);
+// sg_join uses qp_num only if the id has no queue pair.
+int sg_join(struct rdma_cm_id *id, int accept, uint32_t qp_num, uint8_t retries, uint8_t rnr_retries, const void *data, uint8_t data_bytes);
 void sg_reject(struct rdma_cm_id *id, const void *data, uint8_t data_bytes);
 void sg_disconnect(struct rdma_cm_id *id);
 

@@ -40,6 +40,7 @@ type asyncKind int
 const (
 	asyncCQError     asyncKind = C.IBV_EVENT_CQ_ERR
 	asyncPortDown    asyncKind = C.IBV_EVENT_PORT_ERR
+	asyncGIDChange   asyncKind = C.IBV_EVENT_GID_CHANGE
 	asyncDeviceFatal asyncKind = C.IBV_EVENT_DEVICE_FATAL
 )
 
@@ -162,8 +163,19 @@ func (id cmID) remote() netip.AddrPort { return fromC(C.sg_address_of(id.c, 1)) 
 // forgetQueuePair keeps nextEvent from touching the queue pair again.
 func (id cmID) forgetQueuePair() { id.c.qp = nil }
 
-func (id cmID) listen(at netip.AddrPort, backlog int) error {
-	return errno(C.sg_listen(id.c, toC(at), C.int(backlog)))
+func (id cmID) bind(at netip.AddrPort) error { return errno(C.sg_bind(id.c, toC(at))) }
+func (id cmID) listen(backlog int) error     { return errno(C.sg_listen(id.c, C.int(backlog))) }
+
+// setTOS must come before the id listens or resolves its route. Zero keeps the
+// host's default, which need not be class 0.
+func (id cmID) setTOS(tos int) error {
+	if tos == 0 {
+		return nil
+	}
+	if err := errno(C.sg_set_tos(id.c, C.uint8_t(tos))); err != nil {
+		return fmt.Errorf("set the traffic class: %w", err)
+	}
+	return nil
 }
 
 func (id cmID) queryDevice() (name string, allowed limits, err error) {
@@ -186,8 +198,8 @@ func (id cmID) resolveRoute(timeout time.Duration) error {
 	return errno(C.sg_resolve_route(id.c, C.int(timeout.Milliseconds())))
 }
 
-// join connects, or accepts.
-func (id cmID) join(accept bool, config Config, data []byte) error {
+// join connects, or accepts. events is the lock under which the id's events are fetched.
+func (id cmID) join(accept bool, config Config, data []byte, events sync.Locker) error {
 	if config.AckTimeout != 0 {
 		err := errno(C.sg_set_ack_timeout(id.c, C.uint8_t(config.AckTimeout)))
 		// Kernels before 5.1 lack the option, and keep the route's timeout.
@@ -195,7 +207,27 @@ func (id cmID) join(accept bool, config Config, data []byte) error {
 			return fmt.Errorf("set the ACK timeout: %w", err)
 		}
 	}
-	return errno(C.sg_join(id.c, cBool(accept), C.uint8_t(config.RetryCount), C.uint8_t(config.RNRRetries), unsafe.Pointer(&data[0]), C.uint8_t(len(data))))
+	qp := id.c.qp
+	// On RoCE, librdmacm gives an accepting queue pair the dialling end's class. To
+	// send in another, this end sets the queue pair up, and accepts without it.
+	if accept && config.TOS != 0 && id.requestsOtherTOS(config.TOS) {
+		if err := errno(C.sg_ready_qp(id.c, qp, C.uint8_t(config.TOS))); err != nil {
+			return fmt.Errorf("set the traffic class: %w", err)
+		}
+		setQueuePair := func(to *C.struct_ibv_qp) {
+			events.Lock()
+			defer events.Unlock()
+			id.c.qp = to
+		}
+		setQueuePair(nil)
+		defer setQueuePair(qp)
+	}
+	return errno(C.sg_join(id.c, cBool(accept), qp.qp_num, C.uint8_t(config.RetryCount), C.uint8_t(config.RNRRetries), unsafe.Pointer(&data[0]), C.uint8_t(len(data))))
+}
+
+func (id cmID) requestsOtherTOS(tos int) bool {
+	requested := int(C.sg_requested_tos(id.c))
+	return requested >= 0 && requested != tos
 }
 
 func (id cmID) reject(data []byte) {

@@ -4,10 +4,10 @@
 // It echoes on the links that it accepts, and answers each line of its input
 // with one line, "ok RESULT" or "error TEXT":
 //
-//	open IP RETRIES   opens the fabric; the result is its address
-//	dial ADDRESS      makes a link; the result is its number
-//	call LINK COUNT   makes round trips of 64 bytes; the result is the mean in ns
-//	wait              waits for the fabric to end and drops its links; the result is why
+//	open IP RETRIES [TOS]  opens the fabric; the result is its address
+//	dial ADDRESS           makes a link; the result is its number
+//	call LINK COUNT        makes round trips of 64 bytes; the result is the mean in ns
+//	wait                   waits for the fabric to end and drops its links; the result is why
 package main
 
 import (
@@ -74,7 +74,7 @@ func (s *session) obey(line string) (string, error) {
 
 func (s *session) open(arguments string) (string, error) {
 	config := rc.DefaultConfig()
-	if _, err := fmt.Sscan(arguments, &config.Address, &config.RetryCount); err != nil {
+	if n, err := fmt.Sscan(arguments, &config.Address, &config.RetryCount, &config.TOS); n < 2 {
 		return "", err
 	}
 	f, err := rc.Open(config)

@@ -44,7 +44,7 @@ func (s *Set) KeepRC(ctx context.Context, welcome func(Link), changed func()) {
 		if f := c.current(); f != nil {
 			err := s.acceptRC(ctx, f, welcome)
 			if ctx.Err() == nil {
-				c.log.Warn("RC has failed; waiting for the device to return", zap.Error(err))
+				c.log.Warn("RC has failed; waiting for a device with its address", zap.Error(err))
 			}
 			c.Close()
 			changed()

@@ -57,6 +57,7 @@ func (s *Settings) table() []setting {
 		{"rc-retry-count", one(&s.RCRetryCount, parseInt), "RC sends again `N` times after an ACK timeout, 0 to 7"},
 		{"rc-ack-timeout", one(&s.RCAckTimeout, parseInt), "RC waits 4.096 µs times 2 to the power `N` for an ACK, 1 to 31"},
 		{"rc-rnr-retries", one(&s.RCRNRRetries, parseInt), "RC sends again `N` times to a receiver that is not ready, 0 to 7; 7 is for ever"},
+		{"rc-tos", one(&s.RCTOS, parseInt), "traffic class `N` of RC's packets, 0 to 255: four times the DSCP, plus the ECN bits; 0 leaves it to the host"},
 		{"rc-budget", one(&s.RCBudgetBytes, ParseSize), "`SIZE` of the pinned memory of all RC links; 0 is an eighth of --memory"},
 		{"rc-window", one(&s.RCWindow, parseInt), "`N` receives are posted on each RC link; 0 fits them to the budget"},
 		{"http", one(&s.HTTP, parseText), "`HOST:PORT` for /metrics, /healthz and /readyz"},
