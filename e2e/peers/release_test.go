@@ -11,14 +11,16 @@ import (
 type release struct {
 	name  string
 	build harness.Build
+	// keeps says that its gateways can have keepers.
+	keeps bool
 }
 
-func today(b *testing.B) release { return release{"Seamgate", harness.Today(b)} }
+func today(b *testing.B) release { return release{name: "Seamgate", build: harness.Today(b), keeps: true} }
 
 func lastRelease(b *testing.B) release {
 	all := harness.Releases(b)
 	last := all[len(all)-1]
-	return release{"Seamgate " + last.Name, last.Build(b)}
+	return release{name: "Seamgate " + last.Name, build: last.Build(b)}
 }
 
 func (r release) start(cluster *harness.Cluster, node string, flags ...string) *harness.Gateway {
