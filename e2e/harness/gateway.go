@@ -19,6 +19,8 @@ import (
 type Gateway struct {
 	// Process is the latest boot that the test has started.
 	*Process
+	// Keeper is the latest that StartKeeper has started.
+	Keeper *Process
 
 	Node, Cluster, Dir string
 	// Advertise may be empty.

@@ -1,12 +1,14 @@
 package harness
 
 import (
+	"bytes"
 	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -25,6 +27,8 @@ var scopes sync.Map
 type scope struct {
 	t       testing.TB
 	janitor *janitor
+	// crashesOnPurpose is set once a process has been sent SIGQUIT.
+	crashesOnPurpose atomic.Bool
 
 	mu        sync.Mutex
 	processes []*Process
@@ -107,6 +111,9 @@ func (s *scope) inspectLogs() {
 		if strings.HasPrefix(entry.Name(), "race.") {
 			s.t.Errorf("process %s reported a data race:\n%s", strings.TrimPrefix(entry.Name(), "race."), content)
 			continue
+		}
+		if s.crashesOnPurpose.Load() {
+			content = bytes.ReplaceAll(content, []byte("SIGQUIT: quit"), []byte("the test has sent SIGQUIT"))
 		}
 		if at := crashLine.FindIndex(content); at != nil {
 			lines := strings.SplitAfter(string(content[at[0]:]), "\n")
