@@ -96,7 +96,8 @@ func TestOneWayFloodsPassTheSmallestWindow(t *testing.T) {
 			if gotA, gotB := atA.number("count"), atB.number("count"); gotA != messages || gotB != 2*messages {
 				t.Errorf("%d and %d messages arrived, want %d and %d", gotA, gotB, messages, 2*messages)
 			}
-			if status := a.awaitLinks("rc", b); status.RC.Window != 6 || fmt.Sprint(status.Links[0].Wire) != wire {
+			status, integrity := a.awaitLinks("rc", b), map[string]string{"1": admin.IntegrityNone, "2": admin.IntegrityCRC32C}[wire]
+			if status.RC.Window != 6 || fmt.Sprint(status.Links[0].Wire) != wire || status.Links[0].Integrity != integrity {
 				t.Errorf("the link was %+v with %+v", status.Links[0], status.RC)
 			}
 			a.wantCleanRC()
