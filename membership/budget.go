@@ -60,7 +60,11 @@ func (a *attempts) try(c *Cluster, join func() error) error {
 	err := join()
 	failed, _ := errors.AsType[*net.OpError](err)
 	unreached := failed != nil && failed.Op == "dial"
-	turnedAway := err != nil && time.Since(start) < c.tuning.step/2
+	if unreached && failed.Timeout() && !c.roster.isEmpty() {
+		// A dial that timed out during a stall says nothing of the address.
+		unreached = !c.stalls.stalledWithin(time.Now(), time.Since(start))
+	}
+	turnedAway := err != nil && (failed == nil || !failed.Timeout()) && time.Since(start) < c.tuning.step/2
 	if a.occupied = !unreached && !turnedAway; charged && !a.occupied {
 		c.repairs.refund()
 	}

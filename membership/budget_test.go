@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"os"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -146,6 +147,24 @@ func TestJoinsOfVacantAddressesLeaveTheBudgetWhole(t *testing.T) {
 			if err := joins.try(a.Cluster, func() error { return outcome }); !errors.Is(err, outcome) || joins.occupied {
 				t.Fatalf("after %v: %v, %+v", outcome, err, joins)
 			}
+		}
+	}
+}
+
+func TestADialThatTimesOutDuringAStallDoesNotShowAnAddressVacant(t *testing.T) {
+	t.Parallel()
+	a := boot(t, "a")
+	converge(t, a, boot(t, "b", seededBy(a.port.address)))
+	for _, stalls := range []bool{false, true} {
+		var joins attempts
+		_ = joins.try(a.Cluster, func() error {
+			if stalls {
+				a.stall(time.Now().Add(never))
+			}
+			return &net.OpError{Op: "dial", Err: os.ErrDeadlineExceeded}
+		})
+		if joins.occupied != stalls {
+			t.Errorf("with a stall %t, the next join is a repair: %t", stalls, joins.occupied)
 		}
 	}
 }
