@@ -45,7 +45,8 @@ func TestOnlyATakeoverThatLeavesSystemdsCareIsRefused(t *testing.T) {
 		{shell, unit, false}, {shell, cronJob, false}, {cronJob, shell, false}, {container, 0, false}, {hidden, shell, false}, {0, shell, false},
 	} {
 		err := checkSuccessor(proc, c.gateway, c.successor)
-		if text := fmt.Sprint(err); (err != nil) != c.refused || c.refused && !(strings.Contains(text, "as seamgate.service,") && strings.Contains(text, "seamgate upgrade")) {
+		explained := strings.Contains(fmt.Sprint(err), "as seamgate.service,") && strings.Contains(fmt.Sprint(err), "seamgate upgrade")
+		if (err != nil) != c.refused || explained != c.refused {
 			t.Errorf("%+v gives %v", c, err)
 		}
 	}

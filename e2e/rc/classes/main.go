@@ -37,7 +37,7 @@ func main() {
 	}
 	packet := make([]byte, 128)
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
-		seen := map[byte]bool{}
+		seen := map[int]bool{}
 		for {
 			n, err := unix.Read(fd, packet)
 			if errors.Is(err, unix.EAGAIN) {
@@ -47,7 +47,7 @@ func main() {
 				log.Fatal(err)
 			}
 			if isRC(packet[:n]) {
-				seen[packet[1]] = true
+				seen[int(packet[1])] = true
 			}
 		}
 		fmt.Println("ok", slices.Sorted(maps.Keys(seen)))
