@@ -10,11 +10,15 @@ import (
 	"github.com/seamgate/seamgate/internal/link"
 )
 
+// minBorrowBytes is the least payload that is worth a loan.
+const minBorrowBytes = 1 << 10
+
 // Attachment is a link of an Endpoint. It implements link.Handler, whose
 // methods take the lock themselves.
 type Attachment struct {
 	endpoint *Endpoint
 	port     link.Port
+	borrower link.Borrower // port, if it is one and the endpoint lends
 	paths    map[uint64]*Conn
 	// inquiries holds, by path, the channels whose openers are being asked after.
 	inquiries map[uint64]*Conn
@@ -32,7 +36,11 @@ func (e *Endpoint) Attach(port link.Port) *Attachment {
 }
 
 func (e *Endpoint) newAttachment(port link.Port) *Attachment {
-	return &Attachment{endpoint: e, port: port, paths: make(map[uint64]*Conn), inquiries: make(map[uint64]*Conn)}
+	a := &Attachment{endpoint: e, port: port, paths: make(map[uint64]*Conn), inquiries: make(map[uint64]*Conn)}
+	if e.cfg.Loans != nil {
+		a.borrower, _ = port.(link.Borrower)
+	}
+	return a
 }
 
 func (e *Endpoint) touchAll() {
@@ -100,7 +108,11 @@ func (a *Attachment) EndBatch() {
 
 // Send sends a frame, which Unlock flushes.
 func (a *Attachment) Send(f *compat.Frame) {
-	a.port.Send(f)
+	if a.borrower != nil && f.Kind == compat.Data && len(f.Payload) >= minBorrowBytes {
+		a.borrower.Borrow(f, a.endpoint.cfg.Loans)
+	} else {
+		a.port.Send(f)
+	}
 	if !a.touched {
 		a.touched = true
 		a.endpoint.touched = append(a.endpoint.touched, a)

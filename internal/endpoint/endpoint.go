@@ -39,8 +39,11 @@ type Config struct {
 	// WantDirect, if set, is called now and then while a channel to another
 	// instance on the same node runs through the gateway.
 	WantDirect func(instance ident.ID)
-	Clock      Clock
-	NewID      func() ident.ID
+	// Loans, if set, lets a port that can borrow send large payloads from where they are kept.
+	// The channels' stores must then leave dropped bytes alone until their loans have ended.
+	Loans *link.Loans
+	Clock Clock
+	NewID func() ident.ID
 }
 
 // Endpoint is one endpoint instance.

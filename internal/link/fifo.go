@@ -28,14 +28,18 @@ type fifo struct {
 }
 
 // push copies f to the back and returns what that costs.
-func (q *fifo) push(f *compat.Frame) int {
+func (q *fifo) push(f *compat.Frame) int { return q.add(f, false) }
+
+// add copies the payload too, unless that is borrowed.
+func (q *fifo) add(f *compat.Frame, borrowed bool) int {
 	h, ok := heldPool.Get().(*held)
 	if !ok {
 		h = new(held)
 	}
 	h.frame, h.costBytes = *f, heldOverheadBytes
-	h.frame.Payload = nil
-	if len(f.Payload) > 0 {
+	if len(f.Payload) == 0 {
+		h.frame.Payload = nil
+	} else if !borrowed {
 		h.payload = buffer.Copy(f.Payload)
 		h.frame.Payload = h.payload.Bytes
 		h.costBytes += cap(h.payload.Bytes)

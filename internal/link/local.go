@@ -25,6 +25,7 @@ type Local struct {
 	mu         sync.Mutex
 	queued     fifo
 	delivering bool
+	loans      *Loans // nil until the first
 }
 
 // ToEndpoint returns the port that the relay sends on.
@@ -61,6 +62,14 @@ func (p toRelay) Send(f *compat.Frame) Pressure {
 
 func (p toRelay) Lend(f *compat.Frame) Pressure { return p.Send(f) }
 
+func (p toRelay) Borrow(f *compat.Frame, loans *Loans) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.queued.add(f, true)
+	p.loans = loans
+	loans.made.Add(1)
+}
+
 // Flush delivers the queue, unless another call, perhaps further up this very
 // stack, is doing so and will see the new frames.
 func (p toRelay) Flush() {
@@ -76,7 +85,11 @@ func (p toRelay) Flush() {
 func (l *Local) deliver() {
 	for range localRounds {
 		l.mu.Lock()
-		frames := l.queued
+		frames, loans := l.queued, l.loans
+		var made uint64
+		if loans != nil {
+			made = loans.Made()
+		}
 		l.queued, l.delivering = fifo{}, frames.head != nil
 		l.mu.Unlock()
 		if frames.head == nil {
@@ -86,7 +99,9 @@ func (l *Local) deliver() {
 			l.Relay.Frame(&h.frame)
 		}
 		l.Relay.Repay()
-		frames.clear()
+		if frames.clear(); loans != nil {
+			loans.ended.Store(made)
+		}
 		l.Relay.EndBatch()
 	}
 	go l.deliver()

@@ -17,6 +17,7 @@ import (
 	"github.com/seamgate/seamgate/internal/endpoint"
 	"github.com/seamgate/seamgate/internal/handover"
 	"github.com/seamgate/seamgate/internal/ident"
+	"github.com/seamgate/seamgate/internal/link"
 	"github.com/seamgate/seamgate/internal/list"
 )
 
@@ -35,6 +36,7 @@ type Forwarder struct {
 	workers     sync.WaitGroup
 
 	journal *journal.Journal
+	loans   link.Loans
 	// oldJournal is the last gateway's, until this one starts.
 	oldJournal  *os.File
 	keeper      *keeper.Client
@@ -126,9 +128,10 @@ func newForwarder(cfg Config, instance ident.ID, shared bool) (*Forwarder, error
 	f.lookups, f.stopLookups = context.WithCancel(context.Background())
 	f.endpoint = endpoint.New(endpoint.Config{
 		Instance: instance, Node: cfg.Node, ResumeWindow: cfg.ResumeWindow,
-		Incoming: f.incoming, Clock: endpoint.NewClock(), NewID: ident.New,
+		Incoming: f.incoming, Loans: &f.loans, Clock: endpoint.NewClock(), NewID: ident.New,
 	})
 	f.thawed, f.setupsDone = sync.NewCond(f.endpoint), sync.NewCond(f.endpoint)
+	j.LendThrough(&f.loans)
 	f.keeper.Hold(&f.journalItem, journalName, j.FD(), false)
 	f.exposeLocked()
 	f.countDescriptors()
@@ -209,5 +212,6 @@ func (f *Forwarder) stop() error {
 	f.stopLookups()
 	err := f.poller.close()
 	f.workers.Wait()
+	f.loans.Wait() // the journal is about to be unmapped
 	return err
 }

@@ -46,6 +46,7 @@ func (j *Journal) Begin(e *Entry, id, outOffset, inOffset uint64) {
 	e.SetFlags(0)
 	e.Out.init(j, e.words[atOut:], id+atOut, outOffset)
 	e.In.init(j, e.words[atIn:], id+atIn, inOffset)
+	e.Out.lends = true
 }
 
 // Save replaces the record, which holds all that changes seldom. If it is over

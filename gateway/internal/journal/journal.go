@@ -22,6 +22,9 @@ type Journal struct {
 	// a pool takes no fresh memory while another has some to spare.
 	residentBytes, limitBytes int
 
+	loans Loans // nil if nothing is lent
+	lent  []lentSlot
+
 	vector  vector
 	endings int // how many have been noted
 	problem error

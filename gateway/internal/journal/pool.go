@@ -29,6 +29,7 @@ func (j *Journal) memory(s slot) []byte {
 }
 
 func (j *Journal) take(area uint32) slot {
+	j.collectLoans()
 	p := &j.pools[area]
 	if last := len(p.warm) - 1; last >= 0 {
 		s := slot{area, p.warm[last]}
@@ -74,6 +75,7 @@ func (j *Journal) cool(area uint32) bool {
 
 // Trim gives back the memory that has not been used since the last call.
 func (j *Journal) Trim() {
+	j.collectLoans()
 	budget := trimSlots
 	for area := len(areas) - 1; area >= 0; area-- {
 		p := &j.pools[area]

@@ -12,6 +12,7 @@ type Stream struct {
 	journal *Journal
 	words   []byte // its part of the entry
 	salt    uint64
+	lends   bool
 
 	// It holds the offsets from start to end. Recovery finds those up to sealed.
 	start, sealed, end uint64
@@ -132,7 +133,11 @@ func (s *Stream) Drop(n int) {
 // release frees blocks so that they are next taken in the same order.
 func (s *Stream) release(from, to int) {
 	for i := to - 1; i >= from; i-- {
-		s.journal.give(s.blocks[i].slot)
+		if b := &s.blocks[i]; s.lends && b.summedBytes > 0 {
+			s.journal.giveAfterLoans(b.slot)
+		} else {
+			s.journal.give(b.slot)
+		}
 	}
 	s.blocks = slices.Delete(s.blocks, from, to)
 	if len(s.blocks) == 0 && cap(s.blocks) > MaxChunks {
