@@ -48,7 +48,7 @@ func TestDemoRollsBothWaysWithCleanCountsAndLeavesNothing(t *testing.T) {
 	for _, pattern := range []string{
 		fmt.Sprintf(`(?s)Upgrade a.*wire %[2]d, shm.*SIGKILL.*Roll a back.*wire %[1]d, tcp +wire %[2]d, tcp`, wire.Min, wire.Max),
 		`(?s)Upgrade the service on b.*Reboot c`,
-		`(?s)Hot takeover of a.*Hot takeover of b.*TCP stream +[1-9]\d* KiB on one connection, intact`,
+		`(?s)Hot takeover of a.*Hot takeover of b.*Start a keeper.*Kill a with SIGKILL under.*Kill b, its other end.*TCP stream +[1-9]\d* KiB on one connection, intact`,
 		`sent +[1-9]\d* .*\n(.*\n)*errors +0\nlost +0\nrepeated +0\nreordered +0\ncorrupt +0\nlongest pause +[1-9]`,
 	} {
 		if !regexp.MustCompile(pattern).MatchString(out) {

@@ -15,7 +15,7 @@ func demoCommand() *cobra.Command {
 		Short: "Roll a cluster of three gateways under load, and show the result",
 		Long: `Start three gateway processes on loopback with services under load. Upgrade them one at
 a time, kill one, roll one back, upgrade a service, reboot a node, take two gateways over
-under a live TCP connection, and count what was lost, repeated or reordered.
+and then kill them under a live TCP connection, and count what was lost, repeated or reordered.
 The demo has a directory and ports of its own, and leaves nothing behind.`,
 		Example: `  seamgate demo`,
 		Args:    noArguments,

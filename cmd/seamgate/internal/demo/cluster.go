@@ -153,6 +153,7 @@ func (c *cluster) close() error {
 	}
 	closing.Wait()
 	for _, n := range c.nodes {
+		n.killKeeper()
 		if n.process != nil {
 			_ = n.process.Process.Kill() // fails only if it has ended
 			<-n.exited

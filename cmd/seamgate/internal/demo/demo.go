@@ -82,6 +82,9 @@ func (c *cluster) script(oldest, newest negotiate.Range) []step {
 		step{fmt.Sprintf("Open a plain TCP connection through %s and %s, and check every byte", near.name, far.name), c.openStream},
 		step{fmt.Sprintf("Hot takeover of %s to wire %s, under that connection", near.name, newest), c.replace(near, newest)},
 		step{fmt.Sprintf("Hot takeover of %s, its other end", far.name), c.replace(far, newest)},
+		step{fmt.Sprintf("Start a keeper beside %s and beside %s", near.name, far.name), c.startKeepers},
+		step{fmt.Sprintf("Kill %s with SIGKILL under that connection, and start it again", near.name), c.restart(near, syscall.SIGKILL, newest)},
+		step{fmt.Sprintf("Kill %s, its other end, and start it again", far.name), c.restart(far, syscall.SIGKILL, newest)},
 	)
 }
 

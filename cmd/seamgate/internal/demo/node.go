@@ -28,6 +28,7 @@ type node struct {
 	process *exec.Cmd
 	exited  chan struct{}
 	status  admin.Status // the latest that was seen
+	keeper  *exec.Cmd
 
 	server, sender *client.Client
 	clients        []*client.Client // all that were ever attached
@@ -44,22 +45,10 @@ func (c *cluster) start(ctx context.Context, n *node, extraFlags ...string) erro
 			seeds = append(seeds, other.status.Listen)
 		}
 	}
-	log, err := os.OpenFile(n.dir+".log", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	process := exec.Command(c.executable, "run", "--dir", n.dir, "--name", n.name,
+	process, err := c.spawn(n, slices.Concat([]string{"run", "--dir", n.dir, "--name", n.name,
 		"--cluster", filepath.Base(c.scratch.dir), "--listen", "127.0.0.1:0", "--join", strings.Join(seeds, ","),
-		"--wire", n.wire.String(), "--local-wire", n.wire.String(), "--transports", n.transports)
-	process.Args = slices.Concat(process.Args, n.flags, extraFlags)
-	// The settings of the user's real gateway must not leak into these.
-	process.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "SEAMGATE_") })
-	process.Stderr = log
-	process.ExtraFiles = []*os.File{c.scratch.keepAlive}
-	// Ctrl-C must reach only the demo, and the gateway must end if the demo dies.
-	process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	if err := process.Start(); err != nil {
+		"--wire", n.wire.String(), "--local-wire", n.wire.String(), "--transports", n.transports}, n.flags, extraFlags)...)
+	if err != nil {
 		return err
 	}
 	exited := make(chan struct{})
@@ -74,6 +63,23 @@ func (c *cluster) start(ctx context.Context, n *node, extraFlags ...string) erro
 		}
 		return nil
 	})
+}
+
+// spawn starts a process that writes to n's log.
+func (c *cluster) spawn(n *node, args ...string) (*exec.Cmd, error) {
+	log, err := os.OpenFile(n.dir+".log", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	process := exec.Command(c.executable, args...)
+	// The settings of the user's real gateway must not leak into these.
+	process.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "SEAMGATE_") })
+	process.Stderr = log
+	process.ExtraFiles = []*os.File{c.scratch.keepAlive}
+	// Ctrl-C must reach only the demo, and the process must end if the demo dies.
+	process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	return process, process.Start()
 }
 
 // takeOver replaces n's gateway, and checks that the old process ends by itself.

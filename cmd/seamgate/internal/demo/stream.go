@@ -118,7 +118,7 @@ func (s *stream) finish(ctx context.Context) error {
 	}
 }
 
-// close must follow the end of the gateways, which ends the server's connection.
+// close must follow the end of the gateways and keepers, which ends the server's connection.
 func (s *stream) close() {
 	_ = s.server.Close()
 	if s.conn != nil {
