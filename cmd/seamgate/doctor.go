@@ -16,7 +16,7 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Say what this host can use, and how to mend the rest",
-		Long: `Check the run directory, key, ports, limits, shared memory, RDMA devices, seeds and backends,
+		Long: `Check the run directory, key, ports, keeper, limits, shared memory, RDMA, seeds and backends,
 with the same settings as run. If a gateway runs in the directory, its problems are listed too.
 
 It changes nothing, and connects only to the seeds, the exposed backends and the gateway's own addresses.

@@ -106,6 +106,15 @@ groups:
           summary: "Connections to {{ $labels.service }} on {{ $labels.instance }} fail."
           description: "Check that server. `seamgate status` shows the last error."
 
+      - alert: SeamgateKeeperLost
+        # A node that does without a keeper is left alone. To demand one, keep only the first comparison.
+        expr: seamgate_keeper_attached == 0 and (seamgate_keeper_problem == 1 or max_over_time(seamgate_keeper_attached[1d]) == 1)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A restart or a crash of the gateway on {{ $labels.instance }} would reset its forwarded connections."
+          description: "Its keeper has gone, or cannot hold them all. Run `seamgate doctor` there."
+
       - alert: SeamgateRCLost
         expr: seamgate_rc_budget_bytes == 0
         for: 5m

@@ -165,3 +165,20 @@ tests:
         eval_time: 44m
         exp_samples:
           - {labels: '{alertstate="firing",instance="a",kind="rnr",severity="warning",alertname="SeamgateRCErrors"}', value: 1}
+
+  - interval: 1m
+    input_series:
+      - {series: 'seamgate_keeper_attached{instance="gone"}', values: 1 0+0x44}
+      - {series: 'seamgate_keeper_problem{instance="gone"}', values: 0+0x45}
+      - {series: 'seamgate_keeper_attached{instance="refused"}', values: 0+0x45}
+      - {series: 'seamgate_keeper_problem{instance="refused"}', values: 1+0x45}
+      - {series: 'seamgate_keeper_attached{instance="restarted"}', values: 1 0 1+0x43}
+      - {series: 'seamgate_keeper_problem{instance="restarted"}', values: 0+0x45}
+      - {series: 'seamgate_keeper_attached{instance="without"}', values: 0+0x45}
+      - {series: 'seamgate_keeper_problem{instance="without"}', values: 0+0x45}
+    promql_expr_test:
+      - expr: max_over_time(ALERTS{alertstate="firing"}[45m])
+        eval_time: 44m
+        exp_samples:
+          - {labels: '{alertstate="firing",instance="gone",severity="warning",alertname="SeamgateKeeperLost"}', value: 1}
+          - {labels: '{alertstate="firing",instance="refused",severity="warning",alertname="SeamgateKeeperLost"}', value: 1}

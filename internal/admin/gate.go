@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,8 @@ type Gate struct {
 	Services []string
 	// Settled requires that no channel on the node waits to resume.
 	Settled bool
+	// Keeper requires one that holds everything.
+	Keeper bool
 }
 
 // Check says what s still lacks.
@@ -56,6 +59,10 @@ func (g Gate) Check(s Status) error {
 	}
 	if g.Settled && s.Resuming > 0 {
 		lacks = append(lacks, fmt.Errorf("%d channels wait to resume: see `seamgate status --channels`", s.Resuming))
+	}
+	if g.Keeper && !s.Keeper.Attached {
+		lacks = append(lacks, errors.New("no keeper is attached: "+cmp.Or(s.Keeper.Problem,
+			"run `seamgate keep` in the gateway's directory, and upgrade a gateway of release 0.1.0")))
 	}
 	return errors.Join(lacks...)
 }

@@ -45,6 +45,8 @@ func recoverOrPrepare(cfg Config) (*Forwarder, error) {
 	f, err := r.run()
 	if err != nil && takeErr != nil {
 		err = fmt.Errorf("%w; a keeper may hold that listener (%w): continue or stop the keeper", err, takeErr)
+	} else if errors.Is(err, unix.EADDRINUSE) {
+		err = fmt.Errorf("%w: if a keeper holds it for another run directory, give this gateway that --dir; otherwise stop what listens there, or choose another address", err)
 	}
 	return f, err
 }

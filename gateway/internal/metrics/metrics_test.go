@@ -15,6 +15,7 @@ import (
 
 	"github.com/seamgate/seamgate/e2e/harness"
 	"github.com/seamgate/seamgate/gateway/internal/forward"
+	"github.com/seamgate/seamgate/gateway/internal/keeper"
 	"github.com/seamgate/seamgate/gateway/internal/relay"
 	"github.com/seamgate/seamgate/internal/admin"
 )
@@ -36,6 +37,7 @@ func fullPage() string {
 		Forwarder: forward.Status{
 			Forwards: []forward.ForwardStatus{{Address: "unix:/\xff", Target: "redis@b", Counts: forward.Counts{Open: 1, Total: 7, Failures: 2}}},
 			Exposes:  []forward.ExposeStatus{{Service: "redis", Checked: true}, {Service: "redis", Removed: true}},
+			Keeper:   keeper.Status{Connections: 12, Problem: os.ErrPermission},
 		},
 		Peers:             []Peer{{Node: "b", Linked: true, RoundTrip: 250 * time.Millisecond}, {Node: "c", ChecksumErrors: 2}},
 		ChecksumErrors:    3,
@@ -69,6 +71,7 @@ func TestASampleBecomesSeries(t *testing.T) {
 		`members{problem="false",state="alive"} 2`, `members{problem="true",state="alive"} 1`, `members{problem="false",state="left"} 0`,
 		`links{transport="tcp",wire="1"} 1`, `links{transport="tcp",wire="2"} 0`, `transport_available{transport="rc"} 0`,
 		`links_unprotected 1`, `checksum_errors_total 3`, `peer_checksum_errors_total{peer="c"} 2`,
+		`keeper_attached 0`, `keeper_sockets 12`, `keeper_problem 1`,
 		`channels 9`, `channels_waiting 5`, `channels_resuming 4`, `channels_stuck_total 6`, `peer_round_trip_seconds{peer="b"} 0.25`,
 		`forward_connections_total{address="unix:/?",target="redis@b"} 7`, `rc_errors_total{kind="retry_exceeded"} 3`,
 	} {

@@ -84,6 +84,9 @@ func table() []metric {
 		{"expose_sent_bytes_total", "service", "Bytes from an exposed server.", perExpose(sent)},
 		{"expose_received_bytes_total", "service", "Bytes to an exposed server.", perExpose(received)},
 		{"expose_fit", "service", "1 if an exposed server that has a health check is fit.", readFitness},
+		{"keeper_attached", "", "1 if a keeper holds every forwarded and exposed connection.", one(func(s *Sample) int { return bit(s.Forwarder.Keeper.Attached) })},
+		{"keeper_sockets", "", "Connections that the keeper has been given.", one(func(s *Sample) int { return s.Forwarder.Keeper.Connections })},
+		{"keeper_problem", "", "1 if a keeper is there and does not protect every connection.", one(func(s *Sample) int { return bit(s.Forwarder.Keeper.Problem != nil) })},
 
 		{"memory_limit_bytes", "", "The value of --memory.", one(func(s *Sample) int64 { return s.MemoryLimitBytes })},
 		{"memory_pool_used_bytes", "pool", "What is taken of a part of --memory.", perPool(func(p Pool) int64 { return p.UsedBytes })},

@@ -41,6 +41,9 @@ func Status(w io.Writer, s admin.Status) {
 	} else {
 		line("services", strings.Join(s.Services, ", "))
 	}
+	if text := keeper(s); text != "" {
+		line("keeper", text)
+	}
 	if len(s.NeedsTakeover) > 0 {
 		line("pending", "a change waits for a takeover (`seamgate upgrade`): "+strings.Join(s.NeedsTakeover, ", "))
 	}

@@ -33,6 +33,7 @@ func Examine(ctx context.Context, cfg gateway.Config, timeout time.Duration) Rep
 	e.checkDir()
 	e.checkKey()
 	e.checkPorts(ctx)
+	e.checkKeeper()
 	e.checkDescriptors()
 	e.checkShm(ctx)
 	e.checkRDMA()

@@ -68,6 +68,9 @@ func (e *exam) tryPort(flag, address string, withUDP bool) (bound string) {
 	case err == nil:
 		e.ok(portsCheck, "%s %s is free", flag, address)
 		return bound
+	case errors.Is(err, unix.EADDRINUSE) && flag == "--forward" && e.running == nil && e.keeperRuns():
+		e.addKeptPort(address)
+		return ""
 	case errors.Is(err, unix.EADDRINUSE):
 		remedy = fmt.Sprintf("stop what `ss -lntup sport = :%s` shows, or give %s another port", portOf(address), flag)
 		if e.running == nil && rundir.SystemIsElsewhere(e.cfg.Dir) {

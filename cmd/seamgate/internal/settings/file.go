@@ -15,6 +15,8 @@ import (
 // maxFileBytes bounds the configuration file; a longer one is refused.
 const maxFileBytes = 1 << 20
 
+var errUnknownKey = errors.New("unknown key")
+
 func readFile(path string, table []setting) (source, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -59,7 +61,7 @@ type file struct {
 }
 
 func (f *file) fail(at *yaml.Node, format string, args ...any) {
-	f.errs = append(f.errs, fmt.Errorf("%s: line %d: %s", f.path, at.Line, fmt.Sprintf(format, args...)))
+	f.errs = append(f.errs, fmt.Errorf("%s: line %d: %w", f.path, at.Line, fmt.Errorf(format, args...)))
 }
 
 func (f *file) readRoot(root *yaml.Node) {
@@ -75,7 +77,7 @@ func (f *file) readRoot(root *yaml.Node) {
 		row := slices.IndexFunc(f.table, func(s setting) bool { return s.name == key.Value })
 		switch {
 		case row < 0:
-			f.fail(key, "unknown key %q: the nearest is %q", key.Value, f.nearestKey(key.Value))
+			f.fail(key, "%w %q: the nearest is %q", errUnknownKey, key.Value, f.nearestKey(key.Value))
 		case f.keyLines[key.Value] != 0:
 			f.fail(key, "%s is set on line %d already: keep one", key.Value, f.keyLines[key.Value])
 		default:

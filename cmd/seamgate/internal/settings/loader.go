@@ -19,10 +19,14 @@ type Loader struct {
 
 // NewLoader defines --config and every setting in flags.
 func NewLoader(flags *pflag.FlagSet) *Loader {
+	s := defaults()
+	return newLoader(flags, s.table())
+}
+
+func newLoader(flags *pflag.FlagSet, table []setting) *Loader {
 	l := &Loader{flags: source{}}
 	flags.StringVar(&l.configPath, "config", "", "YAML `FILE` whose keys are the names of these flags")
-	s := defaults()
-	for _, row := range s.table() {
+	for _, row := range table {
 		flag := flags.VarPF(flagValue{row, l.flags}, row.name, "", row.help)
 		if row.value.shape() == shapeToggle {
 			flag.NoOptDefVal = "true"
@@ -55,13 +59,24 @@ func (f flagValue) Type() string {
 // environ is as from os.Environ.
 func (l *Loader) Load(environ []string) (Settings, error) {
 	s := defaults()
-	table := s.table()
-	variables := ownVariables(environ)
+	if err := errors.Join(l.read(s.table(), environ)...); err != nil {
+		return Settings{}, err
+	}
+	s.completePorts()
+	return s, s.Validate()
+}
 
-	var errs []error
+// read sets the table's fields from each source in turn, and returns the mistakes one by one.
+func (l *Loader) read(table []setting, environ []string) (errs []error) {
+	variables := ownVariables(environ)
 	if path := cmp.Or(l.configPath, variables[variableFor("config")]); path != "" {
 		file, err := readFile(path, table)
-		errs = append(file.apply(table), err)
+		errs = file.apply(table)
+		if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only the outermost list is split.
+			errs = append(errs, joined.Unwrap()...)
+		} else {
+			errs = append(errs, err)
+		}
 	}
 	environment := source{}
 	for _, row := range table {
@@ -70,12 +85,7 @@ func (l *Loader) Load(environ []string) (Settings, error) {
 		}
 	}
 	errs = append(errs, environment.apply(table)...)
-	errs = append(errs, l.flags.apply(table)...)
-	if err := errors.Join(errs...); err != nil {
-		return Settings{}, err
-	}
-	s.completePorts()
-	return s, s.Validate()
+	return append(errs, l.flags.apply(table)...)
 }
 
 // Misspelt returns a warning for each variable that is nearly a setting's. An
