@@ -1,4 +1,4 @@
-# Three replicas of examples/blockstore, each with a gateway as a native sidecar
+# Three replicas of examples/blockstore, each with a gateway and its keeper as native sidecars
 # (Kubernetes 1.29 or later; 1.32 to replace only the sidecar). Make the key first:
 #   seamgate keygen | kubectl create secret generic seamgate-key --from-file=cluster.key=/dev/stdin
 apiVersion: v1
@@ -87,7 +87,7 @@ spec:
             httpGet: {path: /readyz, port: 9470}
             periodSeconds: 5
             timeoutSeconds: 5
-          # Slow to act, since a restart resets forwarded sockets.
+          # Slow to act, since the kubelet delays each further restart.
           livenessProbe:
             httpGet: {path: /healthz, port: 9470}
             periodSeconds: 10
@@ -104,6 +104,24 @@ spec:
           volumeMounts:
             - {name: run, mountPath: /run/pod}
             - {name: key, mountPath: /etc/seamgate, readOnly: true}
+        # It holds forwarded connections while the gateway's container restarts. Sidecars stop
+        # in the reverse order, so when the pod ends, the gateway tells the far ends at once.
+        - name: keeper
+          # Do not change both images in one step: one of the two must live.
+          image: seamgate:0.1.0
+          restartPolicy: Always
+          args: [keep, --log-format=json]
+          env:
+            - {name: SEAMGATE_DIR, value: /run/pod/seamgate}
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+            limits: {memory: 64Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: run, mountPath: /run/pod}
       containers:
         - name: blockstore
           image: seamgate-blockstore:0.1.0

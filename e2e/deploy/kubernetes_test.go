@@ -23,12 +23,13 @@ type probe struct {
 
 type container struct {
 	Args      []string
+	Env       []struct{ Name, Value string }
 	Startup   probe `yaml:"startupProbe"`
 	Readiness probe `yaml:"readinessProbe"`
 	Liveness  probe `yaml:"livenessProbe"`
 }
 
-func sidecar(t *testing.T) container {
+func sidecars(t *testing.T) []container {
 	for documents := yaml.NewDecoder(strings.NewReader(readFile(t, source(t, "deploy/kubernetes/statefulset.yaml")))); ; {
 		var object struct {
 			Spec struct {
@@ -41,7 +42,7 @@ func sidecar(t *testing.T) container {
 		}
 		noError(t, documents.Decode(&object))
 		if found := object.Spec.Template.Spec.Sidecars; len(found) > 0 {
-			return found[0]
+			return found
 		}
 	}
 }
@@ -49,7 +50,7 @@ func sidecar(t *testing.T) container {
 // The pod is the first: no other seed answers.
 func TestTheSidecarsArgumentsStartAGatewayThatPassesItsProbes(t *testing.T) {
 	t.Parallel()
-	host, dir, c := harness.NewNetwork(t).AddHost(), harness.Dir(t), sidecar(t)
+	host, dir, c := harness.NewNetwork(t).AddHost(), harness.Dir(t), sidecars(t)[0]
 	noError(t, os.WriteFile(dir+"/cluster.key", []byte(harness.Output(t, harness.Today(t).Command(t, "keygen"))), 0o440))
 	pod := strings.NewReplacer("$(POD_NAME)", "store-0", "$(POD_IP)", host.IP, "/etc/seamgate", dir,
 		"store-0.store", host.IP, "store-1.store", host.IP+":1", "store-2.store", host.IP+":2")

@@ -56,6 +56,7 @@ func TestLong_TheTarballHoldsWhatThePackageDoes(t *testing.T) {
 	for path, text := range map[string]string{
 		"bin/seamgate-roll":                             "--back-to",
 		"lib/systemd/system/seamgate.service":           "Type=notify",
+		"lib/systemd/system/seamgate-keeper.service":    "seamgate keep",
 		"share/doc/seamgate/LICENSE":                    "Apache License",
 		"share/doc/seamgate/THIRD-PARTY-LICENSES":       "hashicorp/memberlist",
 		"share/doc/seamgate/docs/install.md":            "systemctl",
@@ -73,12 +74,14 @@ func TestLong_SystemdAnalyzeHasNothingToSayOfTheUnit(t *testing.T) {
 	t.Parallel()
 	harness.Require(t, "systemd-analyze")
 	root := unpack(t)
-	unit := filepath.Join(harness.Dir(t), "seamgate.service")
-	// verify wants to find the programs.
-	writeScript(t, unit, strings.ReplaceAll(readFile(t, root+"/usr/lib/systemd/system/seamgate.service"), "=/usr/bin/", "="+root+"/usr/bin/"))
-	harness.Output(t, exec.Command("chmod", "644", unit))
+	dir, units := harness.Dir(t), []string{"seamgate.service", "seamgate-keeper.service"}
+	for i, name := range units {
+		// verify wants to find the programs.
+		units[i] = writeScript(t, filepath.Join(dir, name), strings.ReplaceAll(readFile(t, root+"/usr/lib/systemd/system/"+name), "=/usr/bin/", "="+root+"/usr/bin/"))
+		harness.Output(t, exec.Command("chmod", "644", units[i]))
+	}
 	// An unknown key is only a warning.
-	result := harness.Run(t, exec.Command("systemd-analyze", "verify", "--man=no", unit))
+	result := harness.Run(t, exec.Command("systemd-analyze", append([]string{"verify", "--man=no"}, units...)...))
 	if result.Code != 0 || strings.Contains(result.Stderr, "seamgate") {
 		t.Fatalf("status %d:\n%s", result.Code, result.Stderr)
 	}

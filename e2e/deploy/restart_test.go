@@ -106,6 +106,9 @@ func TestLong_NeitherAHandNorThePackageGoesBehindSystemdsBack(t *testing.T) {
 		}
 	}
 
+	t.Log("a downgrade to 0.1.0 stops the keeper, and the upgrade from it starts one")
+	m.wantDowngradeWithoutKeeper(deb)
+
 	t.Log("a takeover from a shell is refused, whichever of the two is of 0.1.0")
 	const asGateway = "setpriv --reuid seamgate --regid seamgate --clear-groups "
 	refused := func(command string) {
@@ -138,11 +141,11 @@ func TestLong_NeitherAHandNorThePackageGoesBehindSystemdsBack(t *testing.T) {
 	t.Log("and the stop")
 	m.output("cp /usr/bin/seamgate /usr/sbin/seamgate; dpkg --purge seamgate")
 	wantSame(rolled)
-	if asked := m.output("uniq /tmp/asked"); asked != "seamgate.service restart\nseamgate.service stop" {
+	if asked := m.output("uniq /tmp/asked"); asked != "seamgate.service restart\nseamgate-keeper.service stop\nseamgate.service stop" {
 		t.Errorf("policy-rc.d was asked for %q", asked)
 	}
 	if _, err := os.Lstat(m.path("/etc/systemd/system/multi-user.target.wants/seamgate.service")); err == nil {
 		t.Error("the unit is still enabled")
 	}
-	m.output("systemctl stop seamgate")
+	m.output("systemctl is-active seamgate-keeper; systemctl stop seamgate-keeper seamgate")
 }

@@ -45,9 +45,7 @@ func TestLong_ThePackageIsInstalledUpgradedAndRemovedUnderSystemd(t *testing.T) 
 		t.Error("a restart has replaced the run directory")
 	}
 
-	var conn net.Conn
-	noError(t, m.host.Do(func() (err error) { conn, err = net.Dial("tcp", forwardAddress); return err }))
-	defer conn.Close()
+	conn := m.dialForward()
 	const asService = "setpriv --reuid 4242 --regid seamgate --clear-groups seamgate --dir /run/seamgate "
 	harness.Start(t, "service", m.command("exec "+asService+"serve local --echo"))
 	invocation := m.property("InvocationID")
@@ -76,7 +74,11 @@ func TestLong_ThePackageIsInstalledUpgradedAndRemovedUnderSystemd(t *testing.T) 
 	}
 
 	t.Log("once it is mended the upgrade takes over, and so does a downgrade by the fleet script")
+	keeper := m.keeperProperty("InvocationID")
 	m.output("sed -i /hartbeat/d " + configFile + "; dpkg --configure seamgate")
+	if !m.status().Keeper.Attached || m.keeperProperty("InvocationID") == keeper {
+		t.Error("the upgrade has not ended with a new keeper attached")
+	}
 	serving(nextRelease)
 	m.output("seamgate upgrade")
 	serving(nextRelease)
@@ -90,6 +92,11 @@ func TestLong_ThePackageIsInstalledUpgradedAndRemovedUnderSystemd(t *testing.T) 
 	if m.output("seamgate wait --members 2"); m.waitMain().PID == last || m.property("NRestarts") != "1" {
 		t.Fatalf("there were %s restarts", m.property("NRestarts"))
 	}
+
+	t.Log("with the keeper, the connection outlives a restart, a kill and a stop")
+	m.wantKept(conn)
+	t.Log("at a shutdown the keeper stops first")
+	m.wantOrderlyShutdown(conn, peer)
 
 	t.Log("a stop waits for a slow successor to leave the cluster")
 	m.output("dpkg --install " + newer)
@@ -107,6 +114,9 @@ func TestLong_ThePackageIsInstalledUpgradedAndRemovedUnderSystemd(t *testing.T) 
 	boot = m.status().Boot
 	m.output("dpkg --purge seamgate")
 	peer.WaitStatus("a to leave again", memberIs(admin.Left, boot))
+	if state := m.keeperProperty("ActiveState"); state != "inactive" {
+		t.Errorf("the keeper is %s", state)
+	}
 	for _, path := range []string{"/usr/bin/seamgate", "/etc/seamgate", "/run/seamgate", "/etc/systemd/system/multi-user.target.wants/seamgate.service"} {
 		if _, err := os.Lstat(m.path(path)); err == nil {
 			t.Errorf("%s is left behind", path)
