@@ -4,7 +4,7 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 # Without RELEASE, the binary takes its release from Go's build information.
 RELEASE ?=
 # `make dist` builds RELEASE, or else this one, into DIST.
-DIST_RELEASE := 0.1.0
+DIST_RELEASE := $(strip $(file <internal/release/VERSION))
 DIST ?= dist
 # Extra arguments for `go test`, such as TESTFLAGS='-run Demo -v'.
 TESTFLAGS ?=

@@ -1,13 +1,14 @@
 # From the top of the repository:
-#   docker build -f deploy/Dockerfile -t seamgate:0.1.0 .
-#   docker build -f deploy/Dockerfile -t seamgate-blockstore:0.1.0 --target blockstore .
+#   docker build -f deploy/Dockerfile -t seamgate:RELEASE .
+#   docker build -f deploy/Dockerfile -t seamgate-blockstore:RELEASE --target blockstore .
 FROM golang:1.26-bookworm AS build
 RUN apt-get update && apt-get install -y --no-install-recommends libibverbs-dev librdmacm-dev
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-ARG RELEASE=0.1.0
+# Empty for the release of this source.
+ARG RELEASE=
 RUN make dist RELEASE="$RELEASE" DIST=/dist \
  && mkdir /out && tar -xzf /dist/*.tar.gz --strip-components=1 -C /out \
  && CGO_ENABLED=0 go build -trimpath -o /blockstore ./examples/blockstore

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -18,14 +19,30 @@ type Release struct {
 	Commit string
 }
 
-// Releases returns the earlier releases, oldest first.
+// Releases returns the earlier releases, oldest first. The newest is left out for as
+// long as today's product is that very code.
 func Releases(t testing.TB) []Release {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(Root(t), releasesFile))
 	must(t, err)
 	releases, err := parseReleases(string(text))
 	must(t, err)
+	last := len(releases) - 1
+	if _, err := tool(Root(t), "git", "diff", "--quiet", releases[last].Commit, "--", "*.go", "go.mod", ":!*_test.go", ":!e2e"); err == nil {
+		return releases[:last]
+	}
 	return releases
+}
+
+// Released returns the release with that name.
+func Released(t testing.TB, name string) Release {
+	t.Helper()
+	releases := Releases(t)
+	i := slices.IndexFunc(releases, func(r Release) bool { return r.Name == name })
+	if i < 0 {
+		t.Fatalf("%s lists no earlier release %s", releasesFile, name)
+	}
+	return releases[i]
 }
 
 func parseReleases(text string) ([]Release, error) {

@@ -4,17 +4,22 @@
 package release
 
 import (
+	_ "embed"
 	"regexp"
 	"runtime/debug"
 	"strings"
 	"sync"
 )
 
-const (
-	modulePath = "github.com/seamgate/seamgate"
-	// development is the release of a build that no tag describes.
-	development = "0.1.0-dev"
-)
+const modulePath = "github.com/seamgate/seamgate"
+
+// number is the one place where the release is written. The Makefile reads it too.
+//
+//go:embed VERSION
+var number string
+
+// development is the release of a build that no tag describes.
+var development = strings.TrimSpace(number) + "-dev"
 
 // stamped is set with -ldflags "-X github.com/seamgate/seamgate/internal/release.stamped=1.2.3".
 var stamped string
