@@ -30,7 +30,8 @@ func (e *displacedError) Error() string {
 }
 
 // socket is the keeper's lock and listener. It makes both anew when they are removed.
-// It leaves the directory to the gateway, which knows the owner and mode that it needs.
+// It leaves the directory to the gateway, which knows the owner and mode that it needs,
+// unless that is removed while descriptors wait for the next gateway.
 type socket struct {
 	dir      string
 	watching sync.WaitGroup
@@ -39,6 +40,9 @@ type socket struct {
 	lock     *os.File
 	listener *net.UnixListener // nil while there is no directory
 	file     os.FileInfo
+	// lastDir is the directory as it was last seen. awaiting is set while descriptors wait for a gateway.
+	lastDir  *unix.Stat_t
+	awaiting bool
 }
 
 // openSocket keeps the socket in place until ctx ends. It calls fail if another keeper takes it.
@@ -75,6 +79,7 @@ func openSocket(ctx context.Context, dir string, log *zap.Logger, fail context.C
 func (s *socket) mend() (made bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.restoreDirLocked()
 	if err := s.lockLocked(); err != nil {
 		return false, err
 	}
@@ -96,6 +101,31 @@ func (s *socket) mend() (made bool, err error) {
 	s.listener = listener
 	s.file, _ = os.Lstat(path) // without it, the socket is made again
 	return true, err
+}
+
+// restoreDirLocked is for the next gateway, which looks for a keeper as soon as it has
+// made the directory. It would find none, and could not bind what this one holds.
+func (s *socket) restoreDirLocked() {
+	var now unix.Stat_t
+	if unix.Stat(s.dir, &now) == nil {
+		s.lastDir = &now
+		return
+	}
+	if !s.awaiting || s.lastDir == nil || os.Mkdir(s.dir, 0o700) != nil {
+		return // the lock says what is wrong
+	}
+	if dir, err := os.OpenFile(s.dir, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0); err == nil {
+		// If these fail, the gateway says what it needs.
+		_ = dir.Chown(int(s.lastDir.Uid), int(s.lastDir.Gid))
+		_ = unix.Fchmod(int(dir.Fd()), s.lastDir.Mode&0o7777)
+		_ = dir.Close()
+	}
+}
+
+func (s *socket) setAwaiting(awaiting bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.awaiting = awaiting
 }
 
 func (s *socket) lockLocked() error {
@@ -135,6 +165,7 @@ func isAt(file os.FileInfo, path string) bool {
 func (s *socket) accept(ctx context.Context, deadline time.Time) (w *wire, err error) {
 	s.mu.Lock()
 	listener := s.listener
+	s.awaiting = !deadline.IsZero()
 	s.mu.Unlock()
 	if !deadline.IsZero() && !time.Now().Before(deadline) {
 		return nil, os.ErrDeadlineExceeded
@@ -145,6 +176,7 @@ func (s *socket) accept(ctx context.Context, deadline time.Time) (w *wire, err e
 		conn, err = listener.AcceptUnix()
 	}
 	if err == nil {
+		s.setAwaiting(false)
 		return newWire(conn)
 	}
 	sleep.For(ctx, gatherTime)
