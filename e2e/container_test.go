@@ -39,14 +39,19 @@ GORACE=halt_on_error=1 exec chroot . setpriv --reuid "$user" --regid "$user" --c
 const ordinaryUser = 54321
 
 // inContainer prepares seamgate to run as ordinaryUser in new PID, IPC and mount
-// namespaces, with shared at /run/seamgate. Only a gateway gets the network.
+// namespaces, with shared at /run/seamgate. Only a gateway or a keeper gets the network.
 func inContainer(t *testing.T, shared string, args ...string) *exec.Cmd {
 	t.Helper()
+	return inContainerOf(t, harness.Today(t), shared, args...)
+}
+
+func inContainerOf(t *testing.T, image harness.Build, shared string, args ...string) *exec.Cmd {
+	t.Helper()
 	flags := []string{"--pid", "--ipc", "--mount", "--kill-child"}
-	if args[0] != "run" {
+	if args[0] != "run" && args[0] != "keep" {
 		flags = append(flags, "--net")
 	}
-	script := []string{"sh", "-ec", containerScript, "sh", harness.Dir(t), harness.Today(t).Seamgate(t), shared, strconv.Itoa(ordinaryUser)}
+	script := []string{"sh", "-ec", containerScript, "sh", harness.Dir(t), image.Seamgate(t), shared, strconv.Itoa(ordinaryUser)}
 	return exec.Command("unshare", slices.Concat(flags, script, args)...)
 }
 

@@ -1,10 +1,17 @@
 package e2e
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/seamgate/seamgate/e2e/harness"
 )
@@ -25,13 +32,51 @@ func TestLong_StorageServersKeepEveryConnectionThroughTakeoversBetweenReleases(t
 	}
 }
 
-// The control: each check that the takeovers pass can fail.
+func TestLong_StorageServersKeepEveryConnectionThroughKillsWithKeepers(t *testing.T) {
+	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("SEAMGATE_SEED"), fmt.Sprint(rand.Uint32())), 10, 64)
+	noError(t, err)
+	t.Logf("SEAMGATE_SEED=%d", seed)
+	random := rand.New(rand.NewPCG(seed, 0))
+	// etcd bears 5 s of silence, which starts under the race detector could use up.
+	r := startStorageRig(t, "shm", harness.Today(t).WithoutRace())
+	gateways := slices.Clone(r.cluster.Gateways)
+	for _, g := range gateways {
+		g.StartKeeper()
+	}
+	for _, g := range gateways {
+		g.WaitKeeper()
+	}
+	kills := 0
+	for _, step := range []struct{ wire, transports string }{{"1", "tcp"}, {"1-2", "tcp"}, {"2", "shm,tcp"}, {"1-2", "shm,tcp"}, {"1", "shm,tcp"}} {
+		random.Shuffle(len(gateways), func(i, j int) { gateways[i], gateways[j] = gateways[j], gateways[i] })
+		// One, two or all three die at once, until each has.
+		for group := range slices.Chunk(gateways, 1+random.IntN(len(gateways))) {
+			time.Sleep(time.Duration(random.Int64N(int64(20 * time.Millisecond)))) // picks the instant
+			for _, g := range group {
+				g.Stop(syscall.SIGKILL)
+				kills++
+			}
+			for _, g := range group {
+				g.Start("--wire", step.wire, "--transports", step.transports)
+			}
+			r.progress()
+		}
+		r.transport, _, _ = strings.Cut(step.transports, ",")
+		r.waitLinks()
+	}
+	for _, s := range r.systems {
+		s.finish()
+	}
+	t.Logf("%d gateways were killed", kills)
+}
+
+// The control, with no keeper: each check that the takeovers and the kills pass can fail.
 func TestLong_StorageServersNoticeGatewaysThatStopAndStart(t *testing.T) {
-	for _, transport := range storageTransports {
+	for transport, signal := range map[string]syscall.Signal{"tcp": syscall.SIGTERM, "shm": syscall.SIGKILL} {
 		t.Run(transport, func(t *testing.T) {
 			r := startStorageRig(t, transport, harness.Today(t))
 			for _, g := range r.cluster.Gateways {
-				g.Stop(syscall.SIGTERM)
+				g.Stop(signal)
 				g.Start("--wire", "1-2")
 			}
 			for _, s := range r.systems {
