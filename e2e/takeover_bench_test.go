@@ -36,12 +36,16 @@ func BenchmarkTakeoverPause(b *testing.B) {
 	}
 }
 
-func benchmarkPause(b *testing.B, transport string, connections int, target time.Duration) {
+func requireDescriptors(b *testing.B, need int) {
 	var files syscall.Rlimit
 	noError(b, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files))
-	if need := uint64(2*connections + 100); files.Cur < need {
+	if files.Cur < uint64(need) {
 		harness.Lacking(b, fmt.Sprintf("this needs %d descriptors: raise `ulimit -Hn`", need))
 	}
+}
+
+func benchmarkPause(b *testing.B, transport string, connections int, target time.Duration) {
+	requireDescriptors(b, 2*connections+100)
 	cluster := clusterOver(b, transport)
 	near, far := cluster.Add("near"), cluster.Add("far")
 	address := carryService(b, "echo", startByteEcho(b), far, near)
