@@ -13,6 +13,9 @@ BENCH ?= .
 FUZZTIME ?= 30s
 SOAKTIME ?= 20m
 SEED ?=
+# How many gateways `make kills` kills, and how many short connections it makes.
+KILLS ?= 10000
+CONNECTIONS ?= 100000
 
 CC := $(shell $(GO) env CC)
 compiles = $(shell $(CC) -E $(addprefix -include ,$(1)) -x c /dev/null >/dev/null 2>&1 && echo yes)
@@ -32,7 +35,7 @@ TEST_PACKAGES := redis-server redis-tools iproute2 nftables nbdkit fio etcd-serv
 LAB_PACKAGES := qemu-system-x86 busybox-static cpio kmod xz-utils rdma-core ibverbs-providers libibverbs-dev \
 	librdmacm-dev ibverbs-utils rdmacm-utils perftest libfabric-bin
 
-.PHONY: build dist test test-long test-rc lint lint-api bench bench-rc bench-peers fuzz soak deps packages linter apidiff clean
+.PHONY: build dist test test-long test-rc lint lint-api bench bench-rc bench-peers fuzz soak kills deps packages linter apidiff clean
 
 build:
 	$(GO) build -tags '$(TAGS)' -ldflags '$(LDFLAGS)' -o bin/seamgate ./cmd/seamgate
@@ -87,6 +90,10 @@ fuzz:
 # `make test-long` runs a minute of this. Every wait in it has a limit of its own.
 soak:
 	CI=true SEAMGATE_SOAK='$(SOAKTIME)' SEAMGATE_SEED='$(SEED)' $(GO) test -count 1 -v -run '^$(LONG)Soak' -timeout 0 $(TESTFLAGS) ./e2e
+
+# `make test-long` runs a small part of this. SEED repeats its schedule too.
+kills:
+	SEAMGATE_KILLS='$(KILLS)' SEAMGATE_CONNECTIONS='$(CONNECTIONS)' SEAMGATE_SEED='$(SEED)' $(GO) test -count 1 -v -run '^$(LONG)(KillsAt|ShortConnections)' -timeout 0 $(TESTFLAGS) ./e2e/keeper
 
 # Needs haproxy, redis, and UCX's io_demo and ucx_perftest on PATH; a row whose peer is missing skips.
 bench-peers:
