@@ -72,7 +72,7 @@ func (l *Loader) read(table []setting, environ []string) (errs []error) {
 	if path := cmp.Or(l.configPath, variables[variableFor("config")]); path != "" {
 		file, err := readFile(path, table)
 		errs = file.apply(table)
-		if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only the outermost list is split.
+		if joined, ok := err.(interface{ Unwrap() []error }); ok {
 			errs = append(errs, joined.Unwrap()...)
 		} else {
 			errs = append(errs, err)
