@@ -1,6 +1,6 @@
 // Package journal holds the state of forwarded sockets in a memfd, so that another
 // process can go on with them from whichever instant this one dies at.
-// docs/keeper.md specifies the format.
+// docs/journal.md specifies the format.
 //
 // Every change takes effect with one aligned store, which comes after all that it
 // refers to. A journal is never continued: the next process reads it, checks it,

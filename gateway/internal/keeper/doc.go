@@ -1,6 +1,6 @@
 // Package keeper is both sides of the conversation with the keeper: a process that
 // holds copies of a gateway's descriptors, so that they stay open when it ends.
-// docs/keeper.md specifies it.
+// docs/journal.md specifies it.
 //
 // The keeper knows a descriptor by a name that means nothing to it, and does nothing
 // with one but pass it on and close it. It serves one connection at a time, each to
