@@ -25,8 +25,7 @@ import (
 // firstRelease is 0.1.0, which knows no lock file, epoch or refusal code.
 func firstRelease(t *testing.T) harness.Build {
 	t.Helper()
-	releases := harness.Releases(t)
-	return releases[slices.IndexFunc(releases, func(r harness.Release) bool { return r.Name == "0.1.0" })].Build(t)
+	return harness.Released(t, "0.1.0").Build(t)
 }
 
 // behindEachGateway runs test with a gateway process of today, and one of 0.1.0.

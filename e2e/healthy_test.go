@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"net"
-	"slices"
 	"syscall"
 	"testing"
 
@@ -74,9 +73,9 @@ func TestTheHealthyGateSeesALiveMemberThatCannotLink(t *testing.T) {
 
 func TestCommandsSayWhatAGatewayOf010CannotTell(t *testing.T) {
 	t.Parallel()
-	releases, backend := harness.Releases(t), harness.Address(t)
+	backend := harness.Address(t)
 	g := harness.NewCluster(t).Add("a", "--expose", "pg="+backend)
-	g.Build = releases[slices.IndexFunc(releases, func(r harness.Release) bool { return r.Name == "0.1.0" })].Build(t)
+	g.Build = harness.Released(t, "0.1.0").Build(t)
 	g.Start()
 	g.Build = harness.Today(t)
 

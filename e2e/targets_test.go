@@ -201,7 +201,7 @@ func TestAListOfNodesWorksWhereAnyGatewayHasTheLastRelease(t *testing.T) {
 	for _, old := range []string{"none", "a", "b", "near"} {
 		t.Run(old, func(t *testing.T) {
 			t.Parallel()
-			r := newReplicas(t, map[string]harness.Build{old: harness.Release{Name: "0.1.0", Commit: "19d5027"}.Build(t)})
+			r := newReplicas(t, map[string]harness.Build{old: harness.Released(t, "0.1.0").Build(t)})
 			a := r.cluster.Gateways[1]
 			stop := r.load("blocks@a,b")
 			r.awaitWork("a")

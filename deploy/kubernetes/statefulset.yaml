@@ -55,7 +55,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       initContainers:
         - name: seamgate
-          image: seamgate:0.1.0
+          image: seamgate:RELEASE
           # This makes it a sidecar: it starts before the service and stops after it.
           restartPolicy: Always
           args:
@@ -108,7 +108,7 @@ spec:
         # in the reverse order, so when the pod ends, the gateway tells the far ends at once.
         - name: keeper
           # Do not change both images in one step: one of the two must live.
-          image: seamgate:0.1.0
+          image: seamgate:RELEASE
           restartPolicy: Always
           args: [keep, --log-format=json]
           env:
@@ -124,7 +124,7 @@ spec:
             - {name: run, mountPath: /run/pod}
       containers:
         - name: blockstore
-          image: seamgate-blockstore:0.1.0
+          image: seamgate-blockstore:RELEASE
           args: [-dir=/run/pod/seamgate, serve, /data/blocks]
           resources:
             requests: {cpu: 100m, memory: 64Mi}

@@ -85,8 +85,7 @@ func TestTheFleetScriptRunsTheHealthCommandAndGatesAgainAfterAPause(t *testing.T
 func TestTheFleetScriptRollsFromAndTo010WhichLacksTheHealthyGate(t *testing.T) {
 	t.Parallel()
 	harness.Require(t, "bash")
-	releases := harness.Releases(t)
-	old := releases[slices.IndexFunc(releases, func(r harness.Release) bool { return r.Name == "0.1.0" })].Build(t)
+	old := harness.Released(t, "0.1.0").Build(t)
 	f, today := startFleet(t, old, "a"), harness.Today(t).WithoutRace().Seamgate(t)
 	// First the command is too old, and then only the gateway.
 	const notice = "a is too old for wait --healthy"

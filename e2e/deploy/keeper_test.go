@@ -94,8 +94,7 @@ func (m *machine) wantOrderlyShutdown(conn net.Conn, peer *harness.Gateway) {
 // wantDowngradeWithoutKeeper installs a package with the binary, scripts and unit of 0.1.0, and then deb again.
 func (m *machine) wantDowngradeWithoutKeeper(deb string) {
 	m.t.Helper()
-	releases := harness.Releases(m.t)
-	old := releases[slices.IndexFunc(releases, func(r harness.Release) bool { return r.Name == "0.1.0" })]
+	old := harness.Released(m.t, "0.1.0")
 	m.output("dpkg-deb --raw-extract " + deb + " /tmp/old; cd /tmp/old; cp " + oldBinary + " usr/bin; rm DEBIAN/md5sums usr/lib/systemd/system/seamgate-keeper.service")
 	for from, to := range map[string]string{
 		"debian/postinst": "DEBIAN/postinst", "debian/prerm": "DEBIAN/prerm", "debian/postrm": "DEBIAN/postrm",

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -22,11 +21,10 @@ const oldBinary = "/packages/seamgate"
 func bootWithGateway(t *testing.T) (m *machine, deb string) {
 	harness.RequireRoot(t, "run systemd in namespaces")
 	deb, _ = dist(t, "")
-	releases := harness.Releases(t)
-	old := releases[slices.IndexFunc(releases, func(r harness.Release) bool { return r.Name == "0.1.0" })]
+	old := harness.Released(t, "0.1.0")
 	m = bootMachine(t, deb, old.Build(t).WithoutRace().Seamgate(t))
 	deb = "/packages/" + filepath.Base(deb)
-	m.output("dpkg --install " + deb + "; systemctl enable --now seamgate")
+	m.output("dpkg --install " + deb + "; systemctl enable --now seamgate seamgate-keeper")
 	return m, deb
 }
 

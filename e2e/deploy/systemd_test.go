@@ -37,6 +37,10 @@ func TestLong_ThePackageIsInstalledUpgradedAndRemovedUnderSystemd(t *testing.T) 
 
 	t.Log("the sample configuration runs as it is")
 	m.output("dpkg --install " + older + "; systemctl enable --now seamgate")
+	if state := m.keeperProperty("ActiveState"); state != "inactive" {
+		t.Errorf("a keeper that nobody has asked for is %s", state)
+	}
+	m.output("systemctl enable --now seamgate-keeper")
 	release := m.status().Release
 	m.output(fmt.Sprintf(`printf '%%s\n' 'name: a' 'cluster: %s' 'join: %s' 'forward: %s=echo@b' >>%s`, peer.Cluster, peerAddress, forwardAddress, configFile))
 	directory := m.output("stat -c %i /run/seamgate")

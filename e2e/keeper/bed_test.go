@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -118,6 +117,5 @@ func (r *route) forward() string { return r.written(r.address) + "=" + r.service
 func (r *route) expose() string  { return r.service + "=" + r.written(r.backend.Addr().String()) }
 
 func firstRelease(t testing.TB) harness.Build {
-	releases := harness.Releases(t)
-	return releases[slices.IndexFunc(releases, func(r harness.Release) bool { return r.Name == "0.1.0" })].Build(t)
+	return harness.Released(t, "0.1.0").Build(t)
 }

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -35,8 +34,7 @@ func keyedCluster(t *testing.T) *harness.Cluster {
 
 // oldRelease is the last one with none of what these tests are about.
 func oldRelease(t *testing.T) harness.Build {
-	releases := harness.Releases(t)
-	return releases[slices.IndexFunc(releases, func(r harness.Release) bool { return r.Name == "0.1.0" })].Build(t)
+	return harness.Released(t, "0.1.0").Build(t)
 }
 
 // node is a gateway with a configuration file.

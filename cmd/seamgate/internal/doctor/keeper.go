@@ -29,7 +29,7 @@ func (e *exam) checkKeeper() {
 			"if either has just started, use `seamgate wait --keeper`; release 0.1.0 cannot attach, so upgrade that")
 	case routes > 0:
 		e.add(keeperCheck, Note, "none runs, so a restart or a crash of the gateway resets forwarded and exposed connections",
-			"run `seamgate keep --dir "+e.cfg.Dir+"` as the gateway's user; with the package, `systemctl start seamgate-keeper`")
+			"run `seamgate keep --dir "+e.cfg.Dir+"` as the gateway's user; with the package, `systemctl enable --now seamgate-keeper`")
 	}
 }
 
