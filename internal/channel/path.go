@@ -154,6 +154,9 @@ func (c *Channel) Detach(now time.Duration, text string) {
 // way. It is for a service whose successor is expected.
 func (c *Channel) Persist(until time.Duration) { c.persistUntil = until }
 
+// Pressing reports whether this end has something to send, and so waits for a path.
+func (c *Channel) Pressing() bool { return !c.Delivered() || c.send.wanting }
+
 // RetryNow skips the pause before the opener's next path.
 func (c *Channel) RetryNow() { c.watch.retryAt = 0 }
 

@@ -57,6 +57,8 @@ type Conn struct {
 	neighbour, askDirect bool
 	inquiry              inquiry
 	search               *search // nil unless the target has several nodes
+	// paced is set while it waits in the pacer, and hasTurn from then until it resumes.
+	paced, hasTurn bool
 }
 
 // Owner returns what uses the channel.
@@ -175,11 +177,11 @@ func (c *Conn) seekPath() {
 	if way == nil {
 		return
 	}
-	if now := e.now(); now >= at {
+	if now := e.now(); now < at {
+		e.wakeBy(at)
+	} else if !c.waitsForTurn(now) {
 		c.bind(way, way.port.NewPath())
 		c.Ask(now)
-	} else {
-		e.wakeBy(at)
 	}
 }
 

@@ -68,6 +68,9 @@ type Endpoint struct {
 
 	wakeAt time.Duration // zero if no tick is coming
 	tickAt time.Duration // when the channels next need Tick
+	// walkAt is when a tick next has to look at them. Earlier ones are the pacer's.
+	walkAt time.Duration
+	pacer  pacer
 	// These are made once, because a method value is an allocation.
 	onWake func()
 	now    func() time.Duration
@@ -180,6 +183,13 @@ func (e *Endpoint) tickInterval() time.Duration {
 }
 
 func (e *Endpoint) wakeBy(at time.Duration) {
+	if e.walkAt == 0 || at < e.walkAt {
+		e.walkAt = at
+	}
+	e.alarmBy(at)
+}
+
+func (e *Endpoint) alarmBy(at time.Duration) {
 	// Retries that fall close together share one walk over the channels.
 	at = at.Truncate(time.Millisecond) + time.Millisecond
 	if e.wakeAt == 0 || at < e.wakeAt {
@@ -195,6 +205,13 @@ func (e *Endpoint) tick() {
 		return
 	}
 	now := e.now()
+	defer e.giveTurns(now)
+	if now < e.walkAt {
+		e.wakeAt = 0
+		e.alarmBy(e.walkAt)
+		return
+	}
+	e.walkAt = 0
 	regular := now >= e.tickAt
 	if regular {
 		e.tickAt = now + e.tickInterval()

@@ -44,7 +44,8 @@ func (e *Endpoint) Thaw() {
 			m.via.Send(channel.DetachFrame(m.path, channel.Broken, text))
 		}
 	}
-	e.missed, e.wakeAt = nil, 0
+	e.missed, e.wakeAt, e.walkAt = nil, 0, 0
+	e.giveTurns(now)
 	for c := range e.Conns() {
 		c.change()
 	}

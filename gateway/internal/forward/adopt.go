@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -12,6 +13,9 @@ import (
 	"github.com/seamgate/seamgate/internal/handover"
 	"github.com/seamgate/seamgate/internal/ident"
 )
+
+// keptAliveAge is many ticks.
+const keptAliveAge = 2 * time.Second
 
 // Prepare returns a frozen forwarder to take over from the one with that
 // instance. It keeps the old listeners that cfg still names, and binds the new
@@ -144,6 +148,8 @@ func (f *Forwarder) restoreSocket(record *handover.Socket, r *route) error {
 		record.Socket = handover.Describe(record.Failed.Take())
 		s.readerGone, s.failure = true, errConnectionLost
 	}
+	// A release that gives ids has set the keep-alive at its first tick. Three calls for each socket would fall into the pause.
+	s.keptAlive = record.ID != 0 && record.Age > keptAliveAge
 	interest := wantNothing
 	switch ended := record.Channel.Ended; {
 	case ended && (record.Dialling || !record.Socket.Valid()):
