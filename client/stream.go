@@ -77,6 +77,9 @@ func (s *stream) Tick(now time.Duration) bool {
 	return false
 }
 
+// Idle implements endpoint.Idler.
+func (s *stream) Idle() bool { return !s.closed }
+
 // Changed implements endpoint.Owner.
 func (s *stream) Changed() {
 	conn, ended := s.conn, s.conn.Phase() == channel.Ended

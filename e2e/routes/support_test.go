@@ -91,7 +91,7 @@ func (n node) connections() []admin.Connection {
 	return list.Connections
 }
 
-func (n node) wantMetrics(lines ...string) {
+func (n node) metrics() string {
 	n.t.Helper()
 	request, err := http.NewRequestWithContext(harness.Context(n.t), http.MethodGet, "http://"+n.Status().HTTP+"/metrics", nil)
 	noError(n.t, err)
@@ -100,8 +100,14 @@ func (n node) wantMetrics(lines ...string) {
 	defer response.Body.Close()
 	page, err := io.ReadAll(response.Body)
 	noError(n.t, err)
+	return string(page)
+}
+
+func (n node) wantMetrics(lines ...string) {
+	n.t.Helper()
+	page := n.metrics()
 	for _, line := range lines {
-		noError(n.t, harness.Mentions(string(page), "\nseamgate_"+line+"\n"))
+		noError(n.t, harness.Mentions(page, "\nseamgate_"+line+"\n"))
 	}
 }
 

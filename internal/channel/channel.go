@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -60,7 +61,8 @@ func New(terms Terms, opener bool, quota *Quota, out Output) (*Channel, error) {
 		return nil, fmt.Errorf("the memory for channels is spent (%d of %d bytes reserved)", quota.usedBytes, quota.LimitBytes)
 	}
 	c := &Channel{terms: terms, opener: opener, out: out}
-	c.send.flight.quota, c.recv.window.quota = quota, quota
+	c.send.flight.open(quota)
+	c.recv.window.open(quota)
 	c.send.flight.resize(initialBytes, 0)
 	c.recv.window.resize(initialBytes, 0)
 	return c, nil
@@ -103,7 +105,7 @@ func (c *Channel) WasShed() bool { return c.shed }
 func (c *Channel) Receive(f *compat.Frame, now func() time.Duration, take Taker) {
 	switch f.Kind {
 	case compat.Data:
-		c.receiveData(f, take)
+		c.receiveData(f, now, take)
 	case compat.Accept:
 		c.receiveAccept(f)
 	case compat.Slow:
@@ -120,7 +122,7 @@ func (c *Channel) Receive(f *compat.Frame, now func() time.Duration, take Taker)
 	}
 }
 
-func (c *Channel) receiveData(f *compat.Frame, take Taker) {
+func (c *Channel) receiveData(f *compat.Frame, now func() time.Duration, take Taker) {
 	if c.phase != Flowing {
 		c.End(Aborted, "the far endpoint sent data before the accept")
 		return
@@ -130,7 +132,11 @@ func (c *Channel) receiveData(f *compat.Frame, take Taker) {
 	if err == nil {
 		err = c.recv.accept(f, take)
 	}
-	if err != nil {
+	switch {
+	case err == nil:
+	case errors.Is(err, errNoMemory):
+		c.Detach(now(), err.Error())
+	default:
 		c.End(Aborted, err.Error())
 	}
 }

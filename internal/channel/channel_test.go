@@ -85,23 +85,6 @@ func TestAStalledReaderHoldsOneWindowAndDoesNotExpire(t *testing.T) {
 	}
 }
 
-func TestAnIdleWindowIsGivenBackOnlyWhenOthersAreShort(t *testing.T) {
-	p := newPair(t)
-	p.stream(8 << 20)
-	window := &p.acceptor.recv.window
-	wide := window.heldBytes
-	if p.pass(2*idleWindowAge, false); p.opener.Phase() != Flowing {
-		t.Fatal("the path was ended with memory to spare")
-	}
-	p.acceptor.quota.charge(p.acceptor.quota.LimitBytes / 2)
-	if p.pass(time.Second, false); p.opener.Phase() != Resuming {
-		t.Fatal("the path was kept")
-	}
-	if p.resume(); window.heldBytes != FloorBytes || p.opener.Room() != FloorBytes {
-		t.Fatalf("the window went from %d to %d bytes, and the writer has room for %d", wide, window.heldBytes, p.opener.Room())
-	}
-}
-
 func TestSilenceEndsAChannelAfterTheResumeWindow(t *testing.T) {
 	p := newPair(t)
 	p.pass(2*testWindow, false)

@@ -41,8 +41,10 @@ type pair struct {
 	now              time.Duration
 }
 
-func newPair(t *testing.T) *pair {
-	p := &pair{t: t, opener: &side{}, acceptor: &side{}}
+func newPair(t *testing.T) *pair { return newPairIn(t, nil, nil) }
+
+func newPairIn(t *testing.T, openers, acceptors *Quota) *pair {
+	p := &pair{t: t, opener: &side{quota: Quota{Parent: openers}}, acceptor: &side{quota: Quota{Parent: acceptors}}}
 	terms := Terms{Target: ident.Target{Service: "kv"}, Channel: ident.ID{1}, Kind: Stream, ResumeWindow: testWindow}
 	for _, s := range []*side{p.opener, p.acceptor} {
 		var err error

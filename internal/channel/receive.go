@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/seamgate/seamgate/compat"
@@ -12,6 +13,10 @@ type Taker interface {
 	// Take returns how much of p it has used. It must not keep p.
 	Take(p []byte) int
 }
+
+// errNoMemory is a window that was not reserved, and that the quota cannot cover now that
+// it fills. The sender still has what was dropped, and a new path brings a lower limit.
+var errNoMemory = errors.New("the receiver is short of memory, and takes back a part of its window")
 
 // receiver is the incoming stream.
 type receiver struct {
@@ -34,7 +39,10 @@ func (c *Channel) Unread(offset int) []byte { return c.recv.unread.Peek(offset) 
 func (c *Channel) UnreadBytes() int { return c.recv.unread.Len() }
 
 // Consume drops the first n unread bytes, which opens the window by as much.
-func (c *Channel) Consume(n int) { c.recv.unread.Drop(n) }
+func (c *Channel) Consume(n int) {
+	c.recv.unread.Drop(n)
+	c.recv.account()
+}
 
 // ReadClosed reports whether the incoming stream has arrived whole.
 func (c *Channel) ReadClosed() bool { return c.recv.fin }
@@ -60,8 +68,31 @@ func (r *receiver) accept(f *compat.Frame, take Taker) error {
 	if r.unread.Len() == 0 && len(payload) > 0 {
 		payload = payload[take.Take(payload):]
 	}
-	r.unread.Append(nil, payload)
-	return nil
+	return r.keep(payload)
+}
+
+// keep queues the end of what has just arrived, or as much of it as memory allows.
+func (r *receiver) keep(p []byte) (err error) {
+	w := &r.window
+	if needBytes := r.unread.Len() + len(p); needBytes > w.heldBytes {
+		if over := min(needBytes-w.quota.cover(w.heldBytes), len(p)); over > 0 {
+			p, err = p[:len(p)-over], errNoMemory
+			r.received, r.fin = r.received-uint64(over), false
+		}
+	}
+	r.unread.Append(nil, p)
+	r.account()
+	return err
+}
+
+// account brings the charge up to date. A busy window that shrinks stays charged for
+// what it has promised.
+func (r *receiver) account() {
+	usedBytes := r.unread.Len()
+	if r.window.busy {
+		usedBytes = max(usedBytes, min(int(r.limit-r.consumed()), r.window.heldBytes))
+	}
+	r.window.hold(usedBytes)
 }
 
 func (r *receiver) ack() uint64 {
@@ -88,9 +119,10 @@ func (r *receiver) shouldGrow() bool { return r.starved && r.unread.Len() == 0 }
 func (r *receiver) advertise() (ack, limit uint64) {
 	size := r.window.sizeBytes
 	if r.shouldGrow() {
-		size, r.starved = 2*size, false
+		size, r.starved, r.window.busy = 2*size, false, true
 	}
-	r.window.resize(size, int(r.limit-r.consumed()))
+	r.window.fit(max(size, initialBytes))
+	r.account()
 	r.limit = max(r.limit, r.consumed()+uint64(r.window.sizeBytes))
 	r.acked, r.ackDue = r.ack(), false
 	return r.acked, r.limit

@@ -41,21 +41,38 @@ type sender struct {
 
 // Room returns how many more bytes could be sent at once.
 func (c *Channel) Room() int {
-	if s := &c.send; c.phase == Flowing && !s.fin && s.bound() > s.written {
-		return int(s.bound() - s.written)
+	s := &c.send
+	if c.phase != Flowing || s.fin {
+		return 0
 	}
-	return 0
+	if s.flight.sizeBytes > s.flight.heldBytes || s.flight.sizeBytes < s.leastFlightBytes() {
+		// The flight is not reserved, so it is what memory allows now.
+		s.flight.resize(max(s.flight.sizeBytes, s.leastFlightBytes()), s.unacknowledged())
+	}
+	return int(max(s.bound(), s.written) - s.written)
 }
+
+// leastFlightBytes is what only a lack of memory takes the flight below.
+func (s *sender) leastFlightBytes() int {
+	if s.cautious {
+		return minFlightBytes
+	}
+	return initialBytes
+}
+
+// account brings the charge up to date.
+func (s *sender) account() { s.flight.hold(s.unacknowledged()) }
 
 func (s *sender) bound() uint64 { return min(s.limit, s.acked+uint64(s.flight.sizeBytes)) }
 
 // Write appends head and body to the stream. What exceeds Room waits here,
-// beyond the quota, so the writer must keep that part small.
+// even beyond the quota's limit, so the writer must keep that part small.
 func (c *Channel) Write(head, body []byte) {
 	if s := &c.send; c.phase != Ended && !s.fin {
 		s.kept.Append(head, body)
 		s.written += uint64(len(head) + len(body))
 		s.wanting = false
+		s.account()
 	}
 }
 
@@ -66,6 +83,7 @@ func (c *Channel) Lend(head, body []byte) {
 	if s := &c.send; c.phase != Ended && !s.fin {
 		s.kept.Borrow(body)
 		s.written += uint64(len(body))
+		s.account()
 	}
 }
 
@@ -185,6 +203,8 @@ func (s *sender) acknowledge(ack, limit uint64) error {
 	s.delay.stop(ack)
 	if ack >= s.roundEnd {
 		s.endRound()
+	} else {
+		s.account()
 	}
 	return nil
 }
@@ -194,9 +214,9 @@ func (s *sender) endRound() {
 	if s.limited && !s.slowed {
 		grown := 2 * size
 		if s.cautious {
-			grown = size + max(size/8, FloorBytes)
+			grown = size + max(size/8, minFlightBytes)
 		}
-		size = s.delay.next(size, grown)
+		size, s.flight.busy = s.delay.next(size, grown), true
 	}
 	s.flight.resize(size, s.unacknowledged())
 	s.roundEnd, s.limited, s.slowed = s.next, false, false
@@ -220,6 +240,6 @@ func (s *sender) slow() {
 }
 
 func (s *sender) halve() {
-	s.flight.resize(s.flight.sizeBytes/2, s.unacknowledged())
+	s.flight.resize(max(s.flight.sizeBytes/2, minFlightBytes), s.unacknowledged())
 	s.roundEnd, s.slowed, s.cautious = s.next, true, true
 }

@@ -73,9 +73,11 @@ func Restore(s *State, now time.Duration, quota *Quota, out Output) (*Channel, e
 		terms: s.Terms, opener: s.Opener, confirmed: s.Confirmed, out: out,
 		send:  sender{acked: s.Acked, next: s.Acked, sent: s.Sent, written: written, fin: s.WriteClosed},
 		recv:  receiver{received: s.ReceivedBytes, limit: s.ReceivedBytes, fin: s.ReadClosed},
-		watch: watch{waiting: true, quietSince: now - s.Quiet, movedAt: now},
+		watch: watch{waiting: true, quietSince: now - s.Quiet, reviewedAt: now},
 	}
-	c.send.flight.quota, c.recv.window.quota = quota, quota
+	c.recv.window.open(quota)
+	c.send.flight.quota = quota
+	c.recv.window.reviewedAt, c.send.flight.reviewedAt = c.recv.consumed(), s.Acked
 	c.recv.unread.Append(nil, s.Unread)
 	c.recv.window.resize(int(min(s.WindowBytes, maxWindowBytes)), len(s.Unread))
 	if s.Ended {
@@ -86,6 +88,7 @@ func Restore(s *State, now time.Duration, quota *Quota, out Output) (*Channel, e
 		c.phase = Resuming
 	}
 	c.send.kept.Append(nil, s.Kept)
+	c.send.flight.open(quota)
 	c.send.flight.resize(int(min(s.FlightBytes, maxWindowBytes)), len(s.Kept))
 	return c, nil
 }

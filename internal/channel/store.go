@@ -24,6 +24,7 @@ func (c *Channel) Wrote(n int) {
 	c.send.kept.Extend(n)
 	c.send.written += uint64(n)
 	c.send.wanting = false
+	c.send.account()
 }
 
 // Confirmed reports whether the opener has shown that it got the accept.

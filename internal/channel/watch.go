@@ -12,9 +12,8 @@ const (
 	maxRetryDelay    = 250 * time.Millisecond
 	// A request that a gateway held for this long has had its back-off.
 	heldLong = 500 * time.Millisecond
-	// A window that has not been used for this long is given back when others
-	// are short of memory.
-	idleWindowAge = 5 * time.Second
+	// A window or flight that has not been filled once in this time is no longer reserved.
+	reviewInterval = 500 * time.Millisecond
 )
 
 // watch is what a channel does by the clock.
@@ -28,8 +27,7 @@ type watch struct {
 	retryAt  time.Duration
 	failures int
 
-	movedBytes uint64 // sent and received, at the last tick
-	movedAt    time.Duration
+	reviewedAt time.Duration
 }
 
 // Tick sends delayed acknowledgements and probes, and ends the channel when
@@ -57,7 +55,10 @@ func (c *Channel) Tick(now time.Duration, ownerWaits bool) {
 	if c.recv.acked != c.recv.ack() {
 		c.recv.ackDue = true
 	}
-	c.reclaim(now)
+	if now-w.reviewedAt >= reviewInterval {
+		w.reviewedAt = now
+		c.review()
+	}
 }
 
 // Due reports whether Tick left something for Transmit or the owner to do.
@@ -65,20 +66,19 @@ func (c *Channel) Due() bool {
 	return c.phase != Flowing || c.send.probe || c.recv.ackDue
 }
 
-// reclaim shrinks an idle channel to its fair share of the quota.
-func (c *Channel) reclaim(now time.Duration) {
-	w := &c.watch
-	if moved := c.send.written + c.recv.consumed(); moved != w.movedBytes {
-		w.movedBytes, w.movedAt = moved, now
-	}
-	if now-w.movedAt < idleWindowAge || c.phase != Flowing {
-		return
-	}
-	c.send.flight.resize(c.send.flight.sizeBytes, c.send.unacknowledged())
-	window := &c.recv.window
-	if c.recv.unread.Len() == 0 && window.heldBytes > max(initialBytes, 4*window.quota.share(window.heldBytes)) {
-		c.Detach(now, "an idle window is given back")
-	}
+// Idle reports whether Tick has nothing to do until a frame arrives or the owner acts.
+func (c *Channel) Idle() bool {
+	return !c.Due() && !c.watch.waiting && !c.send.flight.busy && !c.recv.window.busy
+}
+
+// review reserves the directions that traffic fills, and gives back what the others do
+// not occupy. They keep their sizes, so that they are as quick when they are next used.
+func (c *Channel) review() {
+	s, r := &c.send, &c.recv
+	s.flight.review(s.acked)
+	s.account()
+	r.window.review(r.consumed())
+	r.account()
 }
 
 // backOff sets the time of the next try. The first is immediate, since most

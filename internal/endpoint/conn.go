@@ -32,6 +32,13 @@ type Acceptor interface {
 	Start(c *Conn)
 }
 
+// Idler is an Owner that can do without Tick. Thousands of idle channels then cost no time.
+type Idler interface {
+	// Idle reports whether Tick has nothing to do until a frame arrives, or the owner
+	// calls a method of Conn that changes the channel.
+	Idle() bool
+}
+
 // Leaver is the Acceptor of a stream whose service can give its name up.
 type Leaver interface {
 	// Left reports whether it has, so that no Open comes here any more.
@@ -53,6 +60,7 @@ type Conn struct {
 	path    uint64
 	dirty   bool
 	changed bool // the owner has not heard of it yet
+	ticked  bool // it is in the endpoint's list of that name
 	// neighbour marks a channel that could use a direct link.
 	neighbour, askDirect bool
 	inquiry              inquiry
@@ -143,7 +151,16 @@ func (c *Conn) touch() {
 	if !c.dirty && c.Listed() {
 		c.dirty = true
 		c.endpoint.dirty = append(c.endpoint.dirty, c)
+		if !c.ticked {
+			c.endpoint.startTicks(c)
+		}
 	}
+}
+
+// idle reports whether the channel can do without ticks until it is next touched.
+func (c *Conn) idle() bool {
+	owner, ok := c.owner.(Idler)
+	return ok && !c.dirty && c.Idle() && owner.Idle()
 }
 
 func (c *Conn) settle() {

@@ -3,6 +3,7 @@ package endpoint
 import (
 	"errors"
 	"iter"
+	"slices"
 	"sync"
 	"time"
 
@@ -63,6 +64,7 @@ type Endpoint struct {
 	// missed is nil unless the endpoint is frozen.
 	missed map[missedPath]struct{}
 
+	ticked  []*Conn       // are not idle; one that has been retired stays until the next tick
 	dirty   []*Conn       // have work for Unlock
 	touched []*Attachment // have frames to flush
 
@@ -162,7 +164,6 @@ func (e *Endpoint) add(terms channel.Terms, opener bool, quota *channel.Quota, o
 	c.Time(e.now)
 	e.list(c)
 	c.touch()
-	e.wakeBy(e.now() + e.tickInterval())
 	return c, nil
 }
 
@@ -180,6 +181,11 @@ func (e *Endpoint) indexOf(c *Conn) map[ident.ID]*Conn {
 
 func (e *Endpoint) tickInterval() time.Duration {
 	return max(min(e.cfg.ResumeWindow/8, maxTickInterval), time.Millisecond)
+}
+
+func (e *Endpoint) startTicks(c *Conn) {
+	c.ticked, e.ticked = true, append(e.ticked, c)
+	e.wakeBy(e.now() + e.tickInterval())
 }
 
 func (e *Endpoint) wakeBy(at time.Duration) {
@@ -217,7 +223,12 @@ func (e *Endpoint) tick() {
 		e.tickAt = now + e.tickInterval()
 	}
 	e.wakeAt = 0
-	for c := range e.Conns() {
+	// An owner's Tick may add to the list.
+	for i := 0; i < len(e.ticked); i++ {
+		c := e.ticked[i]
+		if !c.Listed() {
+			continue
+		}
 		if regular {
 			c.Tick(now, c.owner.Tick(now))
 			c.askDirect = true
@@ -228,7 +239,11 @@ func (e *Endpoint) tick() {
 			c.touch()
 		}
 	}
-	if e.conns.Len() > 0 {
+	e.ticked = slices.DeleteFunc(e.ticked, func(c *Conn) bool {
+		c.ticked = c.Listed() && (!regular || !c.idle())
+		return !c.ticked
+	})
+	if len(e.ticked) > 0 {
 		e.wakeBy(e.tickAt)
 	}
 }

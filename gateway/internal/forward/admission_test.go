@@ -73,7 +73,7 @@ func TestSpentQuotaRefusesOneServiceAndNamesTheLimit(t *testing.T) {
 		p.connect()
 	}
 	p.wantRefusal()
-	wantText(t, p.near.Status().Forwards[0].LastError, "node b", "24576 bytes", "--memory")
+	wantText(t, p.near.Status().Forwards[0].LastError, "node b", "6144 bytes", "--memory")
 	say(t, p.keep(p.tryDial(1)), p.accept(), "another service")
 }
 

@@ -37,6 +37,11 @@ func (s *socket) watchIdle() {
 	}
 }
 
+// Idle implements endpoint.Idler. A socket that stalls has a channel that is not idle.
+func (s *socket) Idle() bool {
+	return s.state == carrying && (s.keptAlive || s.route.network != TCP) && (!s.readEnded || s.probing)
+}
+
 // noteHangUp takes a Unix socket's close, or a TCP socket's reset.
 func (s *socket) noteHangUp() {
 	if s.hungUp = true; s.probing {
