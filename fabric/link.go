@@ -85,6 +85,15 @@ type Borrower interface {
 	Borrow(offsetBytes int, p []byte)
 }
 
+// Pacer is a Link that can tell when the network is slow. Its sender should then keep
+// messages back, so that it can still choose their order.
+type Pacer interface {
+	// Pace returns how much should be waiting in the link, or zero for any amount, and how
+	// much of that is free. It follows a Flush, and is serialised with it. If less than half
+	// was free, WaitWritable blocks until it is worth asking again.
+	Pace() (roomBytes, limitBytes int)
+}
+
 // ErrLengthCheck is what a Framer's Recv returns for a length that fails its check.
 var ErrLengthCheck = errors.New("a message's length fails its check, so bytes changed on the way")
 

@@ -33,7 +33,7 @@ func FuzzFraming(f *testing.F) {
 			}
 			want, rest = append(want, rest[4:][:length]), rest[4+length:]
 		}
-		l := &link{bufferBytes: maxFrameBytes, source: chopped{bytes.NewReader(stream), 1 + int(pieceBytes)}}
+		l := &link{inExtent: newExtent(Options{BufferBytes: maxFrameBytes}, 1), source: chopped{bytes.NewReader(stream), 1 + int(pieceBytes)}}
 		// A link that has ended still reads on, and leaves its socket alone.
 		l.cause.Store(&io.EOF)
 		if got, _ := receiveAll(l); !slices.EqualFunc(got, want, bytes.Equal) || cap(l.in.buf) > maxFrameBytes {

@@ -12,14 +12,16 @@ import (
 )
 
 type link struct {
-	info        fabric.Info
-	bufferBytes int
-	socket      *socket
-	secure      *secure // nil on a plain link
-	source      io.Reader
+	info   fabric.Info
+	socket *socket
+	secure *secure // nil on a plain link
+	source io.Reader
 
 	out outbox
 	in  inbox
+	// Each belongs to the goroutine of its direction.
+	outExtent, inExtent extent
+	pace                pace
 
 	// backlog is set while the socket has refused bytes that are still to go.
 	backlog   atomic.Bool
@@ -46,17 +48,20 @@ func newLink(conn *net.TCPConn, opts Options) (*link, error) {
 	if err != nil {
 		return nil, fmt.Errorf("tcp link with %v: %w", conn.RemoteAddr(), err)
 	}
-	return &link{
+	l := &link{
 		info: fabric.Info{
 			Transport:       fabric.TCP,
 			Remote:          fmt.Sprint(conn.RemoteAddr()),
 			MaxMessageBytes: MaxMessageBytes,
 			Receives:        opts.Receives,
 		},
-		bufferBytes: opts.BufferBytes,
-		socket:      s,
-		source:      s,
-	}, nil
+		outExtent: newExtent(opts, 2), // with TLS, one is for the records
+		inExtent:  newExtent(opts, 1),
+		socket:    s,
+		source:    s,
+	}
+	l.pace.look = l.pace.lookAt
+	return l, nil
 }
 
 func (l *link) Info() fabric.Info { return l.info }
@@ -97,6 +102,8 @@ func (l *link) Free() {
 	l.socket.closing.Wait()
 	l.out, l.in.buf = outbox{}, nil
 	l.secure, l.source = nil, nil
+	l.outExtent.free()
+	l.inExtent.free()
 }
 
 // grown returns buf with room for needBytes, in at most limitBytes.

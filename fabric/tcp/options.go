@@ -29,6 +29,8 @@ type Options struct {
 	// system calls under load. With the send buffer full, Reserve returns nil.
 	// The default is 260 KiB, and the least is one framed message.
 	BufferBytes int
+	// Pool, if set, widens the buffers beyond BufferBytes, up to 520 KiB, while traffic fills them.
+	Pool Pool
 	// Receives is reported in Info. It costs no memory, as TCP has flow control
 	// of its own, but too few would starve a long path. The default is 4096.
 	Receives int
@@ -50,12 +52,12 @@ func (o Options) check() error {
 	return nil
 }
 
-// MemoryBytes returns the most that a link holds, TLS included and the
-// kernel's socket buffers not.
+// MemoryBytes returns the most that a link holds, TLS included, but not the
+// kernel's socket buffers or what a Pool lends.
 func MemoryBytes(opts Options) int {
 	bufferBytes := opts.withDefaults().BufferBytes
 	return 2*bufferBytes + sealedBytes(bufferBytes) + tlsStateBytes
 }
 
-// Wide returns the options for a link that may carry bulk traffic.
-func Wide() Options { return Options{BufferBytes: 2 * defaultBufferBytes} }
+// Wide returns the options for a link that may carry bulk traffic, and has no Pool.
+func Wide() Options { return Options{BufferBytes: wideBufferBytes} }

@@ -76,6 +76,21 @@ func (c *recordConn) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// resize sets the bound for the records of a send buffer of plainBytes.
+func (c *recordConn) resize(plainBytes int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.limitBytes = sealedBytes(plainBytes)
+}
+
+func (c *recordConn) shrink() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.out.buf) == 0 {
+		c.out.buf = nil
+	}
+}
+
 func (c *recordConn) flush() (bool, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -40,7 +40,7 @@ func (l *link) Recv(batch [][]byte) (int, error) {
 			}
 			return 0, l.end(in.err)
 		}
-		in.makeRoom(frameBytes, l.bufferBytes)
+		in.makeRoom(frameBytes, &l.inExtent)
 		if room := in.buf[len(in.buf):cap(in.buf)]; in.restLimit > 0 && in.start < len(in.buf) {
 			n, in.err = l.readRest(room)
 		} else {
@@ -79,11 +79,14 @@ func (in *inbox) split(batch [][]byte) (n, frameBytes int) {
 
 // makeRoom prepares for a read. The buffer grows only when bytes have really
 // filled it, never for a length that the peer merely announced.
-func (in *inbox) makeRoom(frameBytes, limitBytes int) {
+func (in *inbox) makeRoom(frameBytes int, e *extent) {
 	rest := in.buf[in.start:]
+	e.allows(len(in.buf))
 	switch {
-	case len(in.buf) == cap(in.buf) && cap(in.buf) < limitBytes:
-		in.buf = append(grown(in.buf[:0], cap(in.buf)+1, limitBytes), rest...)
+	case len(in.buf) == cap(in.buf) && e.allows(cap(in.buf)+1):
+		in.buf = append(grown(in.buf[:0], cap(in.buf)+1, e.limitBytes), rest...)
+	case e.review() && cap(in.buf) > e.limitBytes:
+		in.buf = append(make([]byte, 0, e.limitBytes), rest...)
 	case in.start > 0 && (len(rest) <= cheapMoveBytes || in.start+frameBytes > cap(in.buf)):
 		in.buf = in.buf[:copy(in.buf, rest)]
 	default:

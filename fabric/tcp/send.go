@@ -2,6 +2,7 @@ package tcp
 
 import (
 	"encoding/binary"
+	"time"
 
 	"github.com/seamgate/seamgate/internal/nowait"
 )
@@ -32,10 +33,10 @@ func (l *link) Reserve(sizeBytes int) []byte {
 	}
 	start := len(l.out.buf) + lengthBytes
 	end := start + sizeBytes
-	if end > l.bufferBytes || l.cause.Load() != nil {
+	if l.cause.Load() != nil || !l.outExtent.allows(end) {
 		return nil
 	}
-	l.out.buf = grown(l.out.buf, end, l.bufferBytes)
+	l.out.buf = grown(l.out.buf, end, l.outExtent.limitBytes)
 	return l.out.buf[start:end:end]
 }
 
@@ -76,8 +77,18 @@ func (l *link) Flush() bool {
 		_ = l.end(err)
 		return false
 	}
-	l.backlog.Store(!done)
+	if l.backlog.Store(!done); done && l.outExtent.review() {
+		l.shrinkOut()
+	}
 	return done
+}
+
+// shrinkOut drops the send buffers, which are empty. They grow again as they are used.
+func (l *link) shrinkOut() {
+	l.out.buf = nil
+	if l.secure != nil {
+		l.secure.records.shrink()
+	}
 }
 
 // writeTo writes what the socket takes now, and reports whether that was all.
@@ -125,7 +136,10 @@ func (o *outbox) repay() {
 }
 
 func (l *link) WaitWritable() error {
-	if l.backlog.Load() {
+	if l.pace.deviceFull.Load() && l.err() == nil {
+		time.Sleep(deviceWait)
+	}
+	if l.backlog.Load() || l.pace.socketFull.Load() {
 		if err := l.socket.waitWritable(); err != nil {
 			return l.end(err)
 		}

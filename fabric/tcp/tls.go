@@ -50,7 +50,7 @@ func handshake(ctx context.Context, conn *net.TCPConn, config *tls.Config, opts 
 	config.SessionTicketsDisabled = true
 	config.DynamicRecordSizingDisabled = true
 
-	records := &recordConn{Conn: conn, socket: l.socket, limitBytes: sealedBytes(l.bufferBytes)}
+	records := &recordConn{Conn: conn, socket: l.socket, limitBytes: sealedBytes(l.outExtent.limitBytes)}
 	session := side(records, config)
 	if err := session.HandshakeContext(ctx); err != nil {
 		return nil, fmt.Errorf("TLS handshake with %s: %w", l.info.Remote, err)
@@ -77,6 +77,7 @@ func (s *secure) flush(plain *outbox) (bool, error) {
 	if done, err := s.records.flush(); !done || len(plain.buf) == 0 {
 		return done, err
 	}
+	s.records.resize(max(cap(plain.buf), MinBufferBytes))
 	for _, chunk := range plain.unsent() {
 		if _, err := s.session.Write(chunk); err != nil {
 			return false, err

@@ -57,7 +57,7 @@ func TestAForgedRecordEndsALinkWhoseSocketIsFull(t *testing.T) {
 		a.Commit(1000)
 	}
 	full := a.(*link)
-	heldBytes := cap(full.out.buf) + cap(full.secure.records.out.buf) + full.bufferBytes + tlsStateBytes
+	heldBytes := cap(full.out.buf) + cap(full.secure.records.out.buf) + full.inExtent.limitBytes + tlsStateBytes
 	if heldBytes > MemoryBytes(Options{}) {
 		t.Errorf("holds %d bytes, more than the stated %d", heldBytes, MemoryBytes(Options{}))
 	}

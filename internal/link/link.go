@@ -35,6 +35,7 @@ type Link struct {
 	mu             sync.Mutex
 	out            output
 	queue          queue
+	pacing         pacing
 	unflushedBytes int
 	waiting        bool          // awaitRoom will flush
 	drained        chan struct{} // closed when nothing waits, if someone asked
@@ -58,6 +59,7 @@ func New(conn fabric.Link, codec compat.Codec, dialled bool, budget *Budget) *Li
 	l := &Link{conn: conn, codec: codec, full: make(chan struct{}, 1), done: make(chan struct{})}
 	l.out.conn = conn
 	l.out.borrower, _ = conn.(fabric.Borrower)
+	l.pacing.pacer, _ = conn.(fabric.Pacer)
 	l.queue.budget = budget
 	l.sink.link = l
 	l.polling.recall = make(chan struct{}, 1)
@@ -122,7 +124,8 @@ func (l *Link) send(f *compat.Frame, lent bool) Pressure {
 		return Easy
 	}
 	l.stats.SentBytes += uint64(len(f.Payload))
-	if l.queue.empty() {
+	if l.queue.empty() && l.pacing.admits(f) || l.queue.mayPass(f.Path) && l.pacing.letsPass(f) {
+		l.pacing.spend(len(f.Payload))
 		l.out.lent = lent
 		written := l.write(f)
 		if l.out.lent = false; written {
@@ -192,15 +195,17 @@ func (l *Link) Flush() {
 	defer l.mu.Unlock()
 	for l.err == nil {
 		l.out.refused, l.unflushedBytes = false, 0
-		progress := l.queue.writeTo(l.codec, &l.out)
+		progress := l.queue.writeTo(l.codec, &l.out, &l.pacing)
+		held := l.pacing.slow() && l.pacing.roomBytes <= 0 && !l.queue.empty()
 		full := l.out.refused // a grant may fit where a frame did not
 		l.codec.Flush(&l.out)
 		full = full || l.out.refused
 		passed := l.conn.Flush()
-		if passed && full && progress {
+		l.pacing.refresh(held || !passed)
+		if passed && (full && progress || held && l.pacing.worthATurn()) {
 			continue // the flush may have made room
 		}
-		if !passed || full {
+		if !passed || full || held {
 			l.wakeWriter()
 		} else if l.drained != nil && l.queue.empty() {
 			close(l.drained)

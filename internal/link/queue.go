@@ -13,7 +13,7 @@ const (
 	maxControlBytes = 8 << 20
 	// A path with less than this queued is not what crowds a link.
 	crowdingBytes = 8 << 10
-	// turnBytes is how much one path sends before the next has its turn.
+	// turnBytes is how much one path sends before the next has its turn, unless the link is slow.
 	turnBytes     = 32 << 10
 	maxSpareLanes = 64
 )
@@ -152,32 +152,39 @@ func (q *queue) victim() (uint64, bool) {
 	return largest.path, true
 }
 
-// writeTo encodes frames until credit or room ends, and reports whether it
-// finished any.
-func (q *queue) writeTo(codec compat.Codec, out compat.Output) bool {
-	before := q.bytes
-	for open := q.writeTurn(&q.control, maxControlBytes, codec, out); open && q.turns.Len() > 0; {
+// mayPass reports whether a frame of path could go ahead of the queue and keep the order.
+func (q *queue) mayPass(path uint64) bool { return q.control.head == nil && q.lanes[path] == nil }
+
+// writeTo encodes frames until credit or room ends, and reports whether it wrote any.
+func (q *queue) writeTo(codec compat.Codec, out compat.Output, p *pacing) bool {
+	progress, open := q.writeTurn(&q.control, maxControlBytes, codec, out, p)
+	for open && q.turns.Len() > 0 {
 		l := q.turns.Front()
-		laneBefore := l.bytes
-		open = q.writeTurn(&l.fifo, turnBytes, codec, out)
+		var wrote bool
+		wrote, open = q.writeTurn(&l.fifo, p.turnBytes(), codec, out, p)
 		if l.head == nil {
 			q.drop(l.path)
-		} else if l.bytes < laneBefore {
+		} else if wrote {
 			q.turns.Remove(l)
 			q.turns.PushBack(l)
 		}
+		if wrote {
+			progress, p.passBytes = true, p.limitBytes/2
+		}
 	}
-	return q.bytes < before
+	return progress
 }
 
-func (q *queue) writeTurn(frames *fifo, shareBytes int, codec compat.Codec, out compat.Output) bool {
+func (q *queue) writeTurn(frames *fifo, shareBytes int, codec compat.Codec, out compat.Output, p *pacing) (wrote, open bool) {
 	for frames.head != nil && shareBytes > 0 {
-		if !codec.Write(out, &frames.head.frame) {
-			return false
+		writtenBytes, whole, open := p.write(&frames.head.frame, shareBytes, codec, out)
+		if whole {
+			q.charge(-frames.pop())
 		}
-		cost := frames.pop()
-		q.charge(-cost)
-		shareBytes -= cost
+		if wrote = wrote || whole || writtenBytes > 0; !open {
+			return wrote, false
+		}
+		shareBytes -= writtenBytes + heldOverheadBytes
 	}
-	return true
+	return wrote, true
 }

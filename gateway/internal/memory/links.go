@@ -11,8 +11,8 @@ import (
 	"github.com/seamgate/seamgate/negotiate"
 )
 
-// Once the share for large buffers is used up, links get the least that their
-// transport allows, and so several times as many fit.
+// These are the least that each transport allows, so that many links fit. A TCP link
+// starts so, and an shm link gets it once the share for large rings is used up.
 var (
 	smallShm = shm.Options{RingBytes: 64 << 10}
 	smallTCP = tcp.Options{BufferBytes: tcp.MinBufferBytes}
@@ -20,7 +20,7 @@ var (
 
 // These divide the links' memory.
 const (
-	// largeShare is what the links of one transport may hold in wide or default buffers.
+	// largeShare is what the links of one transport may hold beyond small buffers.
 	largeShare = 4
 	// reservedShare is kept from clients for peers, and from peers for clients.
 	reservedShare = 8
@@ -34,13 +34,14 @@ type Links struct {
 	// Descriptors is shared with the forwarder.
 	Descriptors descriptors.Account
 
+	pool pool
+
 	node       string
 	limitBytes int64
 
 	mu                     sync.Mutex
 	clientBytes, peerBytes int64
 	largeShmBytes          int64
-	largeTCPBytes          int64
 	mappedBytes            int64 // outside Go's heap
 	journalBytes           int64 // the forwarder's part of mappedBytes
 	onMapped               func(mappedBytes int64)
@@ -48,10 +49,17 @@ type Links struct {
 
 // NewLinks returns the account of a node whose links may hold limitBytes.
 func NewLinks(node string, limitBytes int64) *Links {
-	return &Links{node: node, limitBytes: limitBytes}
+	m := &Links{node: node, limitBytes: limitBytes}
+	m.sizePoolLocked()
+	return m
 }
 
-// Lease is one link's claim on Links. Its size is settled when the link is
+// sizePoolLocked leaves half of what links have not taken to those that come next.
+func (m *Links) sizePoolLocked() {
+	m.pool.limitBytes.Store(min(m.limitBytes/largeShare, (m.limitBytes-m.clientBytes-m.peerBytes)/2))
+}
+
+// Lease is one link's claim on Links. The size of its rings is settled when the link is
 // made, so that links made at once do not all take the full one. It is charged
 // only at Admit, so a connection that has proved nothing keeps nobody out.
 type Lease struct {
@@ -64,31 +72,27 @@ type Lease struct {
 	largeIn, chargedTo *int64
 }
 
-// LeaseShm returns the size of the next shm link, and its lease.
+// LeaseShm returns the size of the next shm link, and its lease: wide rings while half of
+// the share for large ones is free, then the default, and then small ones.
 func (m *Links) LeaseShm() (shm.Options, *Lease) {
 	l := &Lease{memory: m, mapped: true, descriptors: shmDescriptors}
-	return fit(l, &m.largeShmBytes, shm.MemoryBytes, shm.Wide(), smallShm), l
+	shareBytes := m.limitBytes / largeShare
+	if l.bufferBytes = int64(shm.MemoryBytes(shm.Wide())); l.reserveLarge(&m.largeShmBytes, shareBytes/2) {
+		return shm.Wide(), l
+	}
+	if l.bufferBytes = int64(shm.MemoryBytes(shm.Options{})); l.reserveLarge(&m.largeShmBytes, shareBytes) {
+		return shm.Options{}, l
+	}
+	l.bufferBytes = int64(shm.MemoryBytes(smallShm))
+	return smallShm, l
 }
 
-// LeaseTCP returns the size of the next TCP link, and its lease.
+// LeaseTCP returns the options of a TCP link, and its lease. All are alike, since each
+// borrows what its traffic needs.
 func (m *Links) LeaseTCP() (tcp.Options, *Lease) {
-	l := &Lease{memory: m, descriptors: tcpDescriptors}
-	return fit(l, &m.largeTCPBytes, tcp.MemoryBytes, tcp.Wide(), smallTCP), l
-}
-
-// fit sizes a lease, and returns its transport's options: wide ones while half
-// of the share for large buffers is free, then the transport's defaults, and then small ones.
-func fit[O shm.Options | tcp.Options](l *Lease, largeBytes *int64, memoryBytes func(O) int, wide, small O) O {
-	var plain O
-	shareBytes := l.memory.limitBytes / largeShare
-	if l.bufferBytes = int64(memoryBytes(wide)); l.reserveLarge(largeBytes, shareBytes/2) {
-		return wide
-	}
-	if l.bufferBytes = int64(memoryBytes(plain)); l.reserveLarge(largeBytes, shareBytes) {
-		return plain
-	}
-	l.bufferBytes = int64(memoryBytes(small))
-	return small
+	options := smallTCP
+	options.Pool = &m.pool
+	return options, &Lease{memory: m, bufferBytes: int64(tcp.MemoryBytes(options)), descriptors: tcpDescriptors}
 }
 
 // LeaseRC returns the lease of an RC link, whose fabric has chosen its size.
@@ -156,7 +160,7 @@ func (l *Lease) Admit(role negotiate.Role) error {
 		// Room for a link and its replacement, however small --memory is.
 		count, reservedBytes = &m.clientBytes, max(reservedBytes, 2*int64(tcp.MemoryBytes(smallTCP)+QueueFloorBytes))
 	}
-	if *count+l.costBytes() > m.limitBytes-reservedBytes || m.clientBytes+m.peerBytes+l.costBytes() > m.limitBytes {
+	if *count+l.costBytes() > m.limitBytes-reservedBytes || m.usedBytesLocked()+l.costBytes() > m.limitBytes {
 		return &negotiate.Refusal{Cause: negotiate.CauseLimit, Text: fmt.Sprintf(
 			"node %s is at its limit of links: of the %d bytes set aside for them, clients hold %d and peers %d: detach some clients, or raise its --memory",
 			m.node, m.limitBytes, m.clientBytes, m.peerBytes)}
@@ -189,6 +193,7 @@ func (l *Lease) End() {
 
 func (l *Lease) charge(sign int64) {
 	*l.chargedTo += sign * l.costBytes()
+	l.memory.sizePoolLocked()
 	l.memory.Descriptors.Add(l.party, int(sign)*l.descriptors)
 	if m := l.memory; l.mapped {
 		m.mappedBytes += sign * l.bufferBytes
@@ -202,5 +207,7 @@ func (l *Lease) charge(sign int64) {
 func (m *Links) UsedBytes() int64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.clientBytes + m.peerBytes
+	return m.usedBytesLocked()
 }
+
+func (m *Links) usedBytesLocked() int64 { return m.clientBytes + m.peerBytes + m.pool.lentBytes.Load() }
