@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"encoding/json"
 	"errors"
 	"os"
 	"strings"
@@ -97,6 +98,37 @@ func TestEndsReachTheApplicationsWhileTheKeepersAreFrozen(t *testing.T) {
 	finish(late...)
 	for _, g := range b.cluster.Gateways {
 		waitHeld(t, g, 0)
+	}
+}
+
+// A socket reports its reset once, and from then on reads as if its stream had ended.
+func TestAResetThatOnlyADeadGatewayHasSeenIsPassedOn(t *testing.T) {
+	t.Parallel()
+	b, routes := startBed(t, "--heartbeat", "0")
+	p := routes[0].connect()
+	// The gateway is to find bytes and the reset together, and to be left with some of the bytes.
+	b.far.Freeze()
+	b.near.Freeze()
+	for range 10 {
+		p.client.send()
+	}
+	noError(t, reset(p.client.socket))
+	b.near.Signal(syscall.SIGCONT)
+	harness.Eventually(t, "the gateway to read", func() error {
+		var list admin.Connections
+		noError(t, json.Unmarshal([]byte(harness.Output(t, b.near.Command("connections", "--json"))), &list))
+		if len(list.Connections) == 1 && list.Connections[0].SentBytes == stepBytes {
+			return errors.New("it has read nothing new")
+		}
+		return nil
+	})
+	b.killBoth()
+	err := p.server.tryReceive()
+	for err == nil {
+		err = p.server.tryReceive()
+	}
+	if !p.server.isCut(err) {
+		t.Fatalf("the stream ended with %v, want a reset", err)
 	}
 }
 

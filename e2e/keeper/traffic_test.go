@@ -216,7 +216,7 @@ func (tr *traffic) record(f *flow, clientErr, serverErr error) {
 	case onlyCut(clientErr) && onlyCut(serverErr) && tr.cutsAllowed.Load():
 		tr.counts[cutLater]++
 	default:
-		tr.failures = append(tr.failures, fmt.Errorf("%v:\nthe client: %w\nthe server: %w", f, clientErr, serverErr))
+		tr.failures = append(tr.failures, fmt.Errorf("%v:\nthe client: %s\nthe server: %s", f, fmt.Sprint(clientErr), fmt.Sprint(serverErr)))
 	}
 }
 
