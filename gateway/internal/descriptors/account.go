@@ -18,6 +18,8 @@ const (
 	// The gateway keeps minOwn, and a share of the limit, for its files, listeners,
 	// dials and look-ups, and for starting a successor.
 	minOwn, ownShare, maxOwnShare = 24, 32, 512
+	// The forwarder's journal and the way to the keeper take two each while they are replaced.
+	keeping = 4
 	// What is left goes to the parties, and a reserve is a share of that.
 	reserveShare, minReserve, maxReserve = 16, 4, 1024
 )
@@ -118,7 +120,7 @@ func (a *Account) Held(p Party) int {
 // a link is often replaced while it is still open.
 func (a *Account) Room(p Party) int {
 	limit, now := a.Limit(), time.Now()
-	shared := max(limit-pools*poolSize(limit)-minOwn-min(limit/ownShare, maxOwnShare), 4*minReserve)
+	shared := max(limit-pools*poolSize(limit)-minOwn-keeping-min(limit/ownShare, maxOwnShare), 4*minReserve)
 	reserve := min(max(shared/reserveShare, minReserve), maxReserve)
 
 	a.mu.Lock()

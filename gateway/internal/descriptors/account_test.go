@@ -14,7 +14,7 @@ func fill(a *Account, p Party) {
 
 func TestTheFiguresOfTheManual(t *testing.T) {
 	for _, c := range []struct{ limit, pool, reserve, sockets int }{
-		{256, 16, 8, 112}, {1024, 64, 36, 512}, {4096, 256, 150, 2108}, {65536, 256, 1024, 61416},
+		{256, 16, 7, 110}, {1024, 64, 36, 508}, {4096, 256, 150, 2104}, {65536, 256, 1024, 61412},
 	} {
 		a := &Account{FixedLimit: c.limit}
 		fill(a, Sockets)
@@ -25,7 +25,7 @@ func TestTheFiguresOfTheManual(t *testing.T) {
 }
 
 func TestEachPartyHasItsReserveInWhateverOrderTheyCome(t *testing.T) {
-	const limit, shared, reserve = 256, 128, 8
+	const limit, shared, reserve = 256, 124, 7
 	for _, order := range [][3]Party{
 		{Peers, Clients, Sockets}, {Peers, Sockets, Clients}, {Clients, Peers, Sockets},
 		{Clients, Sockets, Peers}, {Sockets, Peers, Clients}, {Sockets, Clients, Peers},

@@ -49,8 +49,19 @@ func (s *socket) beginEntry() {
 	s.conn.KeepIn(&s.entry.Out, &s.entry.In)
 	s.conn.BeforeSend = s.note
 	s.entry.Out.Seal()
-	if s.failure != nil {
+	switch {
+	case s.state == socketLost:
+		s.entry.SetFate(journal.Closed) // the keeper may still have the last gateway's copy
+	case s.failure != nil:
 		s.entry.SetFate(journal.Failed)
+	}
+}
+
+// noteAccept comes before an opener first uses its socket. It may have no frame to send for
+// long, and a channel recovered as not accepted could go on to another node.
+func (s *socket) noteAccept() {
+	if !s.noted.accepted && s.conn.Accepted() {
+		s.note()
 	}
 }
 

@@ -91,7 +91,9 @@ func Start(cfg Config) (*Forwarder, error) {
 		f, err = recoverOrPrepare(cfg)
 	}
 	if err == nil {
-		f.Commit()()
+		tidy := f.Commit()
+		f.journal.SetRecoveries(0)
+		tidy()
 	}
 	return f, err
 }

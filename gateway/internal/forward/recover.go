@@ -72,8 +72,13 @@ func (r *recovery) run() (f *Forwarder, err error) {
 	}()
 	contents, shared := r.readJournal(), len(r.kept) > 0
 	if f, err = prepare(r.cfg, contents.Instance, r.takeListeners(), shared); err != nil {
+		if contents.Recoveries > 0 {
+			_ = journal.SetRecoveries(r.journal, contents.Recoveries-1) // the settings are at fault, and may be mended in time
+		}
 		return nil, err
 	}
+	// What has been restored may yet crash this process, once the keeper has the new journal.
+	f.journal.SetRecoveries(contents.Recoveries)
 	restored, err := r.restore(f, contents)
 	if err != nil {
 		f.Abandon()

@@ -11,14 +11,14 @@ import (
 	"github.com/seamgate/seamgate/internal/testwait"
 )
 
-// fewDescriptors leaves sockets 112.
+// fewDescriptors leaves sockets 110.
 func fewDescriptors() *descriptors.Account { return &descriptors.Account{FixedLimit: 256} }
 
 func TestWithNoDescriptorToSpareAConnectionWaitsAndIsThenReset(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, TCP, func(near, _ *Config) { near.Descriptors = fewDescriptors() })
 	first, _ := p.connect()
-	for range 110 { // the listener has one
+	for range 108 { // the listener has one
 		p.connect()
 	}
 	waiting := p.dial()
@@ -26,7 +26,7 @@ func TestWithNoDescriptorToSpareAConnectionWaitsAndIsThenReset(t *testing.T) {
 	reset(t, first)
 	say(t, waiting, p.accept(), "served after all")
 	p.wantRefusal()
-	wantText(t, p.near.Status().Forwards[0].LastError, "node a has no descriptor to spare", "111 connections", "ulimit -n")
+	wantText(t, p.near.Status().Forwards[0].LastError, "node a has no descriptor to spare", "109 connections", "ulimit -n")
 }
 
 func TestAnExposedServiceLeavesDescriptorsToAnother(t *testing.T) {
@@ -36,7 +36,7 @@ func TestAnExposedServiceLeavesDescriptorsToAnother(t *testing.T) {
 		far.Exposes = append(far.Exposes, Expose{"other", TCP, far.Exposes[0].Address})
 		near.Forwards = append(near.Forwards, Forward{TCP, "127.0.0.1:0", ident.Target{Service: "other"}})
 	})
-	for range 81 { // three quarters of what the two services' checks leave
+	for range 80 { // three quarters of what the two services' checks leave
 		p.connect()
 	}
 	p.wantRefusal()
@@ -111,7 +111,7 @@ func TestALoopThatNoGatewayCanSeeDiesOutAtItsShare(t *testing.T) {
 	lead(t, p.far, "db", p.near)
 	wantEnd(t, p)
 	if got := p.near.Status().Forwards[0]; got.Total > 84 {
-		t.Errorf("it took %d descriptors of 112", got.Total)
+		t.Errorf("it took %d descriptors of 110", got.Total)
 	}
 }
 

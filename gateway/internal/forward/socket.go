@@ -153,6 +153,7 @@ func (s *socket) Take(p []byte) int {
 	if len(p) < directWriteBytes || s.state != carrying || s.blocked || s.readerGone {
 		return 0
 	}
+	s.noteAccept()
 	n, err := s.entry.Write(s.fd, [][]byte{p})
 	n = s.wrote(n, len(p), err)
 	s.entry.In.Drop(n)
@@ -215,6 +216,7 @@ func (s *socket) Changed() {
 }
 
 func (s *socket) carry() {
+	s.noteAccept()
 	if s.write(); s.failure != nil && !s.readEnded && queuedBytes(s.fd, unix.SIOCINQ) == 0 {
 		s.fail(s.failure)
 		return

@@ -38,12 +38,10 @@ func New(instance ident.ID, node string, limitBytes int) (*Journal, error) {
 	}
 	j := &Journal{fd: fd, limitBytes: limitBytes}
 	// Whoever has a copy cannot then take mapped memory away.
-	if _, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK); err == nil {
-		j.header, err = j.extend(0, headerBytes)
-	}
-	if err != nil {
+	if _, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK); err != nil {
 		return nil, errors.Join(fmt.Errorf("create the forwarder's journal: %w", err), unix.Close(fd))
 	}
+	j.header = j.extend(0, headerBytes)
 	// A dying process takes no page fault for the kernel's count. If locking is not
 	// allowed, the page has still been written to just before each call.
 	_ = unix.Mlock(j.header[:pageBytes])
@@ -55,23 +53,28 @@ func New(instance ident.ID, node string, limitBytes int) (*Journal, error) {
 	return j, nil
 }
 
-func (j *Journal) extend(at int64, sizeBytes int) ([]byte, error) {
+// extend goes on in private memory if the file cannot grow. Connections then
+// lose their protection, and nothing else.
+func (j *Journal) extend(at int64, sizeBytes int) []byte {
+	memory, err := j.mapNew(at, sizeBytes)
+	if err == nil {
+		return memory
+	}
+	if j.problem = fmt.Errorf("the journal cannot grow: %w", err); j.header != nil {
+		j.SetValid(false)
+	}
+	return make([]byte, sizeBytes)
+}
+
+func (j *Journal) mapNew(at int64, sizeBytes int) ([]byte, error) {
 	if err := unix.Ftruncate(j.fd, at+int64(sizeBytes)); err != nil {
 		return nil, fmt.Errorf("%w: lift the gateway's limit on the size of files (ulimit -f, LimitFSIZE)", err)
 	}
 	return unix.Mmap(j.fd, at, sizeBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 }
 
-// addSegment goes on in private memory if the file cannot grow. Connections then
-// lose their protection, and nothing else.
 func (j *Journal) addSegment() {
-	segment, err := j.extend(headerBytes+int64(len(j.segments))*segmentBytes, segmentBytes)
-	if err != nil {
-		j.problem = fmt.Errorf("the journal cannot grow: %w", err)
-		j.SetValid(false)
-		segment = make([]byte, segmentBytes)
-	}
-	j.segments = append(j.segments, segment)
+	j.segments = append(j.segments, j.extend(headerBytes+int64(len(j.segments))*segmentBytes, segmentBytes))
 }
 
 // FD returns the memfd, which is open until Close.
@@ -89,6 +92,9 @@ func (j *Journal) SetValid(valid bool) {
 	}
 	store(j.header, atValid, word)
 }
+
+// SetRecoveries carries on the count of the journal that this one was restored from, or clears it.
+func (j *Journal) SetRecoveries(count uint64) { store(j.header, atRecoveries, count) }
 
 // Void is SetValid(false) for another process's journal, of any version.
 func Void(file *os.File) error {

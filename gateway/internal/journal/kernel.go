@@ -10,8 +10,14 @@ import (
 // MaxChunks bounds the buffers of one system call.
 const MaxChunks = 24
 
+// beforeStore is nil but in tests, which recover from each state that a death could leave.
+var beforeStore func()
+
 // store writes a word in one piece, and after all earlier writes.
 func store(memory []byte, at int, word uint64) {
+	if beforeStore != nil {
+		beforeStore()
+	}
 	atomic.StoreUint64((*uint64)(unsafe.Pointer(&memory[at : at+8][0])), word)
 }
 

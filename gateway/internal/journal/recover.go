@@ -33,6 +33,8 @@ type Contents struct {
 	Connections []Connection
 	// Damaged counts the entries that failed a check.
 	Damaged int
+	// Recoveries counts those that have not come to an end, with this one.
+	Recoveries uint64
 }
 
 // Connection is an Entry that has been recovered.
@@ -68,10 +70,20 @@ func Recover(file *os.File) (*Contents, error) {
 	if attempts >= maxRecoveries {
 		return nil, fmt.Errorf("%d gateways have ended while they recovered from the journal", attempts)
 	}
-	if _, err := file.WriteAt(order.AppendUint64(nil, attempts+1), atRecoveries); err != nil {
+	if err := SetRecoveries(file, attempts+1); err != nil {
 		return nil, err
 	}
-	return r.contents()
+	contents, err := r.contents()
+	if err == nil {
+		contents.Recoveries = attempts + 1
+	}
+	return contents, err
+}
+
+// SetRecoveries replaces the count of attempts in another process's journal.
+func SetRecoveries(file *os.File, count uint64) error {
+	_, err := file.WriteAt(order.AppendUint64(nil, count), atRecoveries)
+	return err
 }
 
 // reader trusts nothing in the file. It does not map it, which would fill its holes.

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
+	"github.com/seamgate/seamgate/gateway/internal/descriptors"
 	"github.com/seamgate/seamgate/internal/loglimit"
 )
 
@@ -160,16 +161,26 @@ func (k *keeper) change(m *message) error {
 	for _, name := range m.releases {
 		k.release(name)
 	}
+	limit, refused := descriptors.Limit(), len(m.fds) < len(m.holds)
 	for i, fd := range m.fds {
-		k.release(m.holds[i])
-		k.held[m.holds[i]] = held{fd, k.round}
+		if k.release(m.holds[i]); len(k.held) < capacity(limit) {
+			k.held[m.holds[i]] = held{fd, k.round}
+		} else {
+			refused = true
+			_ = unix.Close(fd)
+		}
 	}
-	if len(m.fds) < len(m.holds) {
-		var limit unix.Rlimit
-		_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // cannot fail
-		return fmt.Errorf("the keeper may not open more than %d files: raise its limit (ulimit -n, LimitNOFILE)", limit.Cur)
+	if refused {
+		return fmt.Errorf("the keeper may not open more than %d files: raise its limit (ulimit -n, LimitNOFILE)", limit)
 	}
 	return nil
+}
+
+// capacity leaves room to accept the next gateway, and for a message whose descriptors
+// replace those that are held.
+func capacity(limit int) int {
+	const own = 16
+	return max(limit-maxDescriptors-own, limit/2)
 }
 
 func (k *keeper) giveAll(w *wire) {

@@ -93,7 +93,7 @@ func (s *socket) mend() (made bool, err error) {
 		return false, fmt.Errorf("%w: run the keeper as the gateway's user, or as root", err)
 	}
 	if os.Geteuid() == 0 {
-		err = os.Chmod(path, 0o666) //nolint:gosec // The gateway may be of any user, and admit decides.
+		err = openToAll(path) // the gateway may be of any user, and admit decides
 	}
 	if s.listener != nil {
 		_ = s.listener.Close()
@@ -128,6 +128,19 @@ func (s *socket) setAwaiting(awaiting bool) {
 	s.awaiting = awaiting
 }
 
+// openToAll changes nothing but a socket: the directory's owner can put a link in its place.
+func openToAll(path string) error {
+	file, err := os.OpenFile(path, unix.O_PATH|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || info.Mode().Type() != fs.ModeSocket {
+		return fmt.Errorf("%s has been replaced by something that is not a socket", path)
+	}
+	return os.Chmod(fmt.Sprintf("/proc/self/fd/%d", file.Fd()), 0o666) //nolint:gosec // It is the purpose.
+}
+
 func (s *socket) lockLocked() error {
 	path := rundir.KeeperLock(s.dir)
 	if s.lock != nil {
@@ -136,7 +149,8 @@ func (s *socket) lockLocked() error {
 		}
 	}
 	// Readable by all, since the next keeper may be of the gateway's user where this one is root.
-	lock, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE|unix.O_NOFOLLOW, 0o644) //nolint:gosec // It is empty.
+	// Without O_NONBLOCK, a FIFO of that name would hold it up for ever.
+	lock, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0o644) //nolint:gosec // It is empty.
 	if errors.Is(err, fs.ErrPermission) {
 		return fmt.Errorf("%w: run the keeper as the gateway's user, or as root", err)
 	} else if err != nil {

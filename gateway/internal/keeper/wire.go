@@ -23,6 +23,7 @@ const (
 	maxDescriptors = 253
 	// fullBodyBytes ends a batch of names. The kernel takes a message of that size whole, or not at all.
 	fullBodyBytes = 8 << 10
+	maxNameBytes  = 4 << 10
 
 	// answerTime bounds each wait for the other process, but that for a gateway's next change.
 	answerTime = 3 * time.Second
@@ -98,6 +99,10 @@ func (m *message) parse(body []byte) error {
 	for r.Next() {
 		switch r.Tag() {
 		case tagHold:
+			// Either would be passed on wrongly, and put a descriptor under another's name.
+			if n := len(r.Bytes()); n == 0 || n > maxNameBytes {
+				return fmt.Errorf("it sent a name of %d bytes, where 1 to %d are allowed", n, maxNameBytes)
+			}
 			m.holds = append(m.holds, string(r.Bytes()))
 		case tagRelease:
 			m.releases = append(m.releases, string(r.Bytes()))
