@@ -148,8 +148,8 @@ func TestJournalIsGivenUpOnlyIfRecoveryItselfFails(t *testing.T) {
 // Three connections have bytes that only the journal holds. One byte of it is changed:
 // a place among those that are not zero, since the file is sparse.
 func FuzzScribbledJournal(f *testing.F) {
-	for place := range uint16(24) {
-		f.Add(place*29, uint8(1+place*37))
+	for place := range uint16(64) {
+		f.Add(place*19, uint8(1+place*3))
 	}
 	f.Fuzz(func(t *testing.T, place uint16, flip uint8) {
 		const headerBytes = 512 << 10

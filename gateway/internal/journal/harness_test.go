@@ -62,6 +62,8 @@ func recovered(t *testing.T, file *os.File) *Contents {
 }
 
 // pattern returns a part of the endless stream with that number.
+//
+//go:norace
 func pattern(stream, offset uint64, sizeBytes int) []byte {
 	p := make([]byte, sizeBytes)
 	for i := range p {

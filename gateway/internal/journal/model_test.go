@@ -120,7 +120,7 @@ func (m *modelled) write(t *testing.T, sizeBytes int) {
 }
 
 // SEED repeats a run.
-func TestStreamsAreRecoveredExactlyAfterADeathAtAnyStore(t *testing.T) {
+func TestLong_StreamsAreRecoveredExactlyAfterADeathAtAnyStore(t *testing.T) {
 	seed, err := strconv.ParseUint(os.Getenv("SEED"), 10, 64)
 	if err != nil {
 		seed = rand.Uint64()
