@@ -37,11 +37,10 @@ func newKeptPair(t *testing.T) *pair {
 		must(t, <-done)
 		testwait.Until(t, "descriptors are closed", func() bool { return fabrictest.Descriptors(t) <= before })
 	})
-	testwait.Until(t, "the keeper listens", func() bool {
-		_, err := os.Lstat(rundir.KeeperSocket(dir))
-		return err == nil && rundir.Bound(rundir.KeeperSocket(dir))
-	})
-	return newPair(t, TCP, func(near, _ *Config) { near.Dir = dir })
+	testwait.Until(t, "the keeper has its socket", func() bool { return rundir.Bound(rundir.KeeperSocket(dir)) })
+	p := newPair(t, TCP, func(near, _ *Config) { near.Dir = dir })
+	testwait.Until(t, "the keeper is attached", func() bool { return p.near.Status().Keeper.Attached })
+	return p
 }
 
 func journalOf(t *testing.T, f *Forwarder) *os.File {

@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/seamgate/seamgate/fabric/fabrictest"
-	"github.com/seamgate/seamgate/internal/rundir"
 	"github.com/seamgate/seamgate/internal/testwait"
 )
 
@@ -56,7 +55,13 @@ func newDir(t *testing.T) string {
 
 func awaitSocket(t *testing.T, dir string) {
 	t.Helper()
-	testwait.Until(t, "the keeper listens", func() bool { return rundir.Bound(rundir.KeeperSocket(dir)) && exists(rundir.KeeperSocket(dir)) })
+	testwait.Until(t, "the keeper listens", func() bool {
+		w, err := dial(dir)
+		if err == nil {
+			w.close()
+		}
+		return err == nil
+	})
 }
 
 func exists(path string) bool {
