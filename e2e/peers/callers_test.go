@@ -23,7 +23,7 @@ func (e echo) callers(b *testing.B, suffix string, processes int) contender {
 	return contender{name: e.name + suffix, servers: e.servers, run: func() (s sample) {
 		var finish []func()
 		for range processes {
-			cmd, out := e.caller("--size", "4KiB", "--duration", (2 * *runTime).String(), "--inflight", strconv.Itoa(64/processes)), new(bytes.Buffer)
+			cmd, out := e.caller("--size", "4KiB", "--duration", (2**runTime).String(), "--inflight", strconv.Itoa(64/processes)), new(bytes.Buffer)
 			cmd.Stdout = out
 			if err := cmd.Start(); err != nil {
 				b.Fatal(err)

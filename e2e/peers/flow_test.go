@@ -41,15 +41,17 @@ func dialFrom(host *harness.Host, address string) (conn net.Conn, err error) {
 
 // route is a forward from one gateway to a bulk server behind another.
 type route struct {
+	cluster   *harness.Cluster
 	near, far *harness.Gateway
 	front     string
 }
 
-func startRoute(b *testing.B, near, far release, roundTrip time.Duration) route {
+func startRoute(b *testing.B, release release, roundTrip time.Duration) route {
 	cluster, back, r := harness.NewCluster(b, "--transports", "tcp"), harness.Address(b), route{front: harness.Address(b)}
 	startBulk(b, nil, back)
 	r.near, r.far = cluster.Add("near", "--forward", r.front+"=bulk@far"), cluster.Add("far", "--expose", "bulk="+back)
-	r.near.Build, r.far.Build = near.build, far.build
+	r.near.Build, r.far.Build = release.build, release.build
+	r.cluster = cluster
 	for _, g := range cluster.Gateways {
 		if roundTrip > 0 {
 			delay(b, g, roundTrip/2)
@@ -149,15 +151,25 @@ func BenchmarkBesideIdleConnections(b *testing.B) {
 			name string
 			r    release
 			idle int
-		}{{"4000", today(b), 4000}, {"20000", today(b), 20000}, {"4000-last-release", lastRelease(b), 4000}} {
+			// fromOld has the idle connections come from a third gateway, of the last release.
+			fromOld bool
+		}{
+			{"4000", today(b), 4000, false}, {"20000", today(b), 20000, false},
+			{"4000-from-last-release", today(b), 4000, true}, {"4000-on-last-release", lastRelease(b), 4000, false},
+		} {
 			b.Run(fmt.Sprint(roundTrip, "/", row.name), func(b *testing.B) {
 				count := harness.MostConnections(b, row.idle)
-				crowded, alone := startRoute(b, row.r, row.r, roundTrip), startRoute(b, row.r, row.r, roundTrip)
-				crowded.crowd(b, count)
-				race(b, fmt.Sprintf("%s: a forwarded stream beside %d idle connections, with %v added to the round trip", row.r.name, count, roundTrip), "MB/s",
+				crowded, alone := startRoute(b, row.r, roundTrip), startRoute(b, row.r, roundTrip)
+				source, title := crowded, "idle connections"
+				if row.fromOld {
+					source.front, title = harness.Address(b), "idle connections from "+lastRelease(b).name
+					lastRelease(b).start(crowded.cluster, "old", "--forward", source.front+"=bulk@far").WaitMembers(crowded.far)
+				}
+				source.crowd(b, count)
+				race(b, fmt.Sprintf("%s: a forwarded stream beside %d %s, with %v added to the round trip", row.r.name, count, title, roundTrip), "MB/s",
 					streamer(b, "beside them", crowded.gateways(), crowded.dial, bulk.Fetch, roundTrip),
 					streamer(b, "alone", alone.gateways(), alone.dial, bulk.Fetch, roundTrip))
-				fmt.Printf("the gateways with the idle connections held up to %d and %d MiB\n", crowded.near.PeakResidentBytes()>>20, crowded.far.PeakResidentBytes()>>20)
+				fmt.Printf("the gateways of the first held up to %d and %d MiB\n", crowded.near.PeakResidentBytes()>>20, crowded.far.PeakResidentBytes()>>20)
 			})
 		}
 	}
@@ -166,7 +178,7 @@ func BenchmarkBesideIdleConnections(b *testing.B) {
 func BenchmarkLongPath(b *testing.B) {
 	for _, r := range []release{today(b), lastRelease(b)} {
 		b.Run(r.name, func(b *testing.B) {
-			path := startRoute(b, r, r, longRoundTrip)
+			path := startRoute(b, r, longRoundTrip)
 			ln, err := path.far.Attach().Listen("library")
 			noFault(b, err)
 			go func() { _ = bulk.Serve(ln) }()
@@ -181,9 +193,13 @@ func BenchmarkLongPath(b *testing.B) {
 
 func BenchmarkFortiethPeer(b *testing.B) {
 	const peers = 40
-	for _, r := range []release{today(b), lastRelease(b)} {
-		b.Run(r.name, func(b *testing.B) {
-			cluster, back := harness.NewCluster(b, "--transports", "tcp"), harness.Address(b)
+	for _, row := range []struct {
+		r         release
+		transport string
+	}{{today(b), "tcp"}, {lastRelease(b), "tcp"}, {today(b), "shm"}} {
+		r := row.r
+		b.Run(row.transport+"/"+r.name, func(b *testing.B) {
+			cluster, back := harness.NewCluster(b, "--transports", row.transport), harness.Address(b)
 			cluster.UseKey()
 			startBulk(b, nil, back)
 			routes, hub := make([]route, peers), cluster.Add("hub")
@@ -210,7 +226,7 @@ func BenchmarkFortiethPeer(b *testing.B) {
 				name string
 				move func(net.Conn, int64) error
 			}{{"to", bulk.Store}, {"from", bulk.Fetch}} {
-				race(b, fmt.Sprintf("%s: a forwarded stream %s a gateway's peer, with TLS", r.name, way.name), "MB/s",
+				race(b, fmt.Sprintf("%s: a forwarded stream %s a gateway's peer, over %s with a cluster key", r.name, way.name, row.transport), "MB/s",
 					streamer(b, "the 40th", last.gateways(), last.dial, way.move, 0), streamer(b, "the first", first.gateways(), first.dial, way.move, 0))
 			}
 		})

@@ -15,7 +15,9 @@ type release struct {
 	keeps bool
 }
 
-func today(b *testing.B) release { return release{name: "Seamgate", build: harness.Today(b), keeps: true} }
+func today(b *testing.B) release {
+	return release{name: "Seamgate", build: harness.Today(b), keeps: true}
+}
 
 func lastRelease(b *testing.B) release {
 	all := harness.Releases(b)
