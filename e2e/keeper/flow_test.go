@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -23,7 +24,7 @@ const (
 var pattern = func() []byte {
 	p := make([]byte, patternPeriod)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(p)
-	return append(p, p[:maxWriteBytes]...)
+	return slices.Concat(p, p[:maxWriteBytes])
 }()
 
 // patternAt returns the n bytes that belong at an offset.

@@ -33,6 +33,7 @@ func newSeed(t testing.TB) uint64 {
 
 // SEAMGATE_KILLS sets the number of SIGKILLs, and SEAMGATE_SEED the schedule.
 func TestLong_KillsAtRandomInstantsLoseRepeatAndChangeNothing(t *testing.T) {
+	t.Parallel()
 	seed, kills := newSeed(t), int(setting(t, "SEAMGATE_KILLS", 300))
 	pairs := []struct {
 		name  string
@@ -105,7 +106,7 @@ func (k *killer) run(kills int) {
 	k.traffic.progress()
 	counts := k.traffic.finish()
 	// Only a kill just after an accept may do that.
-	if lost := counts[lostAtAccept]; lost > k.kills/2 {
+	if lost := counts[lostAtAccept]; lost > 10+k.kills/4 {
 		k.t.Errorf("%d kills have cut %d new connections", k.kills, lost)
 	}
 	for _, g := range k.cluster.Gateways {

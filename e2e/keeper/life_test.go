@@ -72,6 +72,7 @@ func TestEndsReachTheApplicationsWhileTheKeepersAreFrozen(t *testing.T) {
 		func(first, second *end) {
 			noError(t, reset(first.socket))
 			second.wantCut()
+			noError(t, second.Close())
 		},
 	}
 	var steps []func()

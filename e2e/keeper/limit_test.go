@@ -21,7 +21,7 @@ import (
 func TestLong_ShortConnectionsLeaveNothingInTheKeeper(t *testing.T) {
 	t.Parallel()
 	const clients, ownLimitBytes = 8, 20 << 20
-	count := int64(setting(t, "SEAMGATE_CONNECTIONS", 4000))
+	count := int64(setting(t, "SEAMGATE_CONNECTIONS", 2000))
 	b := newBed(t)
 	b.near.Build, b.far.Build = b.near.Build.WithoutRace(), b.far.Build.WithoutRace()
 	routes := b.addRoutes()

@@ -26,8 +26,17 @@ func newEnd(t testing.TB, conn net.Conn, err error) *end {
 	t.Helper()
 	noError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	noError(t, conn.SetDeadline(time.Now().Add(2*harness.Patience)))
 	return &end{socket: conn.(socket), t: t, network: conn.LocalAddr().Network()}
+}
+
+func (e *end) Read(p []byte) (int, error) {
+	_ = e.SetReadDeadline(time.Now().Add(harness.Patience)) // if this fails, so does the read
+	return e.socket.Read(p)
+}
+
+func (e *end) Write(p []byte) (int, error) {
+	_ = e.SetWriteDeadline(time.Now().Add(harness.Patience))
+	return e.socket.Write(p)
 }
 
 func (r *route) dial() *end {
