@@ -107,7 +107,9 @@ func streamer(b *testing.B, name string, servers []*harness.Process, dial func()
 			_ = tcp.SetLinger(0) // what is under way must not go on into the next run
 		}
 		_ = raw.Close()
-		<-ended
+		if <-ended == nil {
+			b.Fatalf("%s: an endless stream ended in order", name)
+		}
 		time.Sleep(3 * roundTrip)
 		return sample{figure: float64(total-before) / 1e6 / took.Seconds(), operations: float64(total) / 1e6}
 	}}
