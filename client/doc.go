@@ -3,7 +3,8 @@
 // A [Client] makes calls ([Client.Call]), sends one-way messages
 // ([Client.Send]) and opens byte streams ([Client.Dial]) to services on any
 // node, and offers services of its own ([Client.Serve], [Client.Listen]). A
-// target is "service@node", or "service" for the local node.
+// target is "service@node", "service" for the local node, "service@a,b" for the
+// first of those nodes that can take the work, or "service@*" for any.
 //
 // Gateways may be stopped, killed or upgraded under a Client. While the client
 // and the service both live and a path returns within the resume window, every

@@ -198,8 +198,8 @@ func (g *Gateway) serve(self peers.Self, in *takeover.Inheritance) (err error) {
 	return nil
 }
 
-// Close leaves the cluster and stops the gateway. Forwarded sockets are reset;
-// the channels of attached services wait for the next boot.
+// Close leaves the cluster and stops the gateway. Forwarded sockets are left to the
+// keeper, or with none are reset. The channels of attached services wait for the next boot.
 func (g *Gateway) Close() error {
 	var err error
 	g.closeOnce.Do(func() {

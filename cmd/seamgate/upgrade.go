@@ -27,8 +27,8 @@ With no --binary it starts the binary that is running, even if that has been rep
 deleted on disk. This applies the settings that a reload cannot.
 
 A rollback is an upgrade to the older binary.`,
-		Example: `  seamgate upgrade --binary /opt/seamgate/0.2.0/seamgate --check
-  seamgate upgrade --binary /opt/seamgate/0.2.0/seamgate
+		Example: `  seamgate upgrade --binary /opt/seamgate/RELEASE/bin/seamgate --check
+  seamgate upgrade --binary /opt/seamgate/RELEASE/bin/seamgate
   seamgate upgrade`,
 		Args: noArguments,
 	}

@@ -23,8 +23,8 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "The gateway on {{ $labels.instance }} is still draining."
-          description: "Stop it, or run `seamgate drain --cancel`."
+          summary: "The gateway on {{ $labels.instance }} is not ready."
+          description: "It is draining, or has lost a socket or an address. `seamgate status` says which; `seamgate drain --cancel` ends a drain."
 
       - alert: SeamgateMemberDead
         expr: sum without (state, problem) (seamgate_members{state="dead"}) > 0
