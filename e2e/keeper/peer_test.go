@@ -32,6 +32,10 @@ func TestLong_TakeoversToAndFromTheFirstReleaseWorkWithAKeeper(t *testing.T) {
 		if held := g.Keeper.Descriptors("/memfd:"); len(held) > 0 {
 			t.Fatalf("under a gateway that knows no keeper, the keeper has the journal %q", held)
 		}
+		// A reset that is lost with a link takes the resume window, so the channels resume first.
+		b.near.WaitLink(b.far, "shm", 2)
+		b.far.WaitLink(b.near, "shm", 2)
+		exchange(ending...)
 		// That gateway only closes, so a copy would hold these ends back.
 		noError(t, reset(ending[0].client.socket))
 		ending[0].server.wantCut()
