@@ -83,7 +83,8 @@ type Gateway struct {
 }
 
 // Start runs a gateway until Close. When it returns, services can attach;
-// joining the cluster goes on in the background.
+// joining the cluster goes on in the background. It carries on the forwarded
+// connections that a keeper in cfg.Dir holds.
 //
 // Lines reach log from a goroutine of their own, through a bounded queue, so a log
 // that blocks holds up nothing. Start, Takeover and Close wait up to a second for theirs.
