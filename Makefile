@@ -32,6 +32,7 @@ GOLANGCI = $(if $(filter $(GOLANGCI_VERSION),$(shell golangci-lint version --sho
 APIDIFF := $(CURDIR)/bin/apidiff-$(APIDIFF_VERSION)/apidiff
 
 TEST_PACKAGES := redis-server redis-tools iproute2 nftables nbdkit fio etcd-server etcd-client postgresql spin prometheus systemd shellcheck haproxy
+LIB_PACKAGES := clang clang-format clang-tidy libclang-rt-dev g++ pkg-config
 LAB_PACKAGES := qemu-system-x86 busybox-static cpio kmod xz-utils rdma-core ibverbs-providers libibverbs-dev \
 	librdmacm-dev ibverbs-utils rdmacm-utils perftest libfabric-bin
 
@@ -60,7 +61,7 @@ test-long:
 test-rc:
 	$(GO) test -tags lab -count 1 -timeout 20m $(TESTFLAGS) ./e2e/rc
 
-lint: linter lint-api
+lint: linter lint-api lint-lib
 	CGO_ENABLED=0 $(GO) build ./...
 	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 $(GO) build ./...
 	CGO_ENABLED=0 $(GO) vet -tags rc,lab ./...
@@ -86,6 +87,7 @@ fuzz:
 		echo "== $$found"; \
 		$(GO) test -tags '$(TAGS)' -run '^$$' -fuzz "^$${found#*:}\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 200x $(TESTFLAGS) "$${found%/*}" || failed="$$failed $$found"; \
 	done; [ -z "$$failed" ] || { echo "failed:$$failed"; exit 1; }
+	$(MAKE) fuzz-lib
 
 # `make test-long` runs a minute of this. Every wait in it has a limit of its own.
 soak:
@@ -105,7 +107,7 @@ bench-rc:
 deps: linter apidiff packages
 
 packages:
-	.ci/install-packages $(TEST_PACKAGES) $(LAB_PACKAGES)
+	.ci/install-packages $(TEST_PACKAGES) $(LIB_PACKAGES) $(LAB_PACKAGES)
 
 linter:
 	@command -v '$(GOLANGCI)' >/dev/null || \
@@ -117,3 +119,5 @@ apidiff:
 
 clean:
 	rm -rf bin dist
+
+include libseamgate/lib.mk

@@ -35,7 +35,13 @@ type Loader struct {
 // those of internal/load/cmd.
 func (g *Gateway) Load(build Build, targets []string, flags ...string) *Loader {
 	g.t.Helper()
-	cmd := exec.Command(build.Program(g.t, loadPackage),
+	return g.LoadWith(build.Program(g.t, loadPackage), targets, flags...)
+}
+
+// LoadWith is Load for any program that behaves as internal/load/cmd does.
+func (g *Gateway) LoadWith(program string, targets []string, flags ...string) *Loader {
+	g.t.Helper()
+	cmd := exec.Command(program,
 		"-dir", g.Dir, "-name", g.Node, "-serve", LoadService, "-targets", strings.Join(targets, ","))
 	cmd.Args = append(append(cmd.Args, lightLoad...), flags...)
 	stdin, commands := pipe(g.t)
