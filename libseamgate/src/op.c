@@ -145,8 +145,8 @@ static struct op *make(struct sg_client *c, enum sg_event_type type, struct rout
 	op->route = route;
 	op->deadline = deadline;
 	op->waiting = 1;
-	op->event =
-	    (struct sg_event){.type = type, .user = user, .text = "", .target = route ? route->text : "", .node = op->node};
+	op->event = (struct sg_event){
+	    .type = (int)type, .user = user, .text = "", .target = route ? route->text : "", .node = op->node};
 	list_init(&op->parts);
 	if (route)
 		route->ops++;

@@ -79,7 +79,7 @@ static void work(struct sg_client *c) {
 }
 
 static void describe_request(struct sg_event *event, enum sg_event_type type, struct sg_request *q) {
-	event->type = type;
+	event->type = (int)type;
 	event->request = q;
 	event->service = OWNER(q->callee->handlers, struct sg_service, handlers);
 	event->user = event->service->user;
@@ -88,7 +88,7 @@ static void describe_request(struct sg_event *event, enum sg_event_type type, st
 }
 
 static void describe_service(struct sg_event *event, enum sg_event_type type, struct sg_service *s) {
-	event->type = type;
+	event->type = (int)type;
 	event->service = s;
 	event->user = s->user;
 	if (type == SG_EVENT_STOPPED) {
