@@ -89,7 +89,7 @@ fuzz-lib: $(LIB_FUZZERS:%=$(LIB_OUT)/fuzz/%)
 		*m) limit=-max_total_time=$$((n * 60));; *) limit=-max_total_time=$$n;; esac; \
 	failed=; for fuzzer in $^; do \
 		echo "== $$fuzzer"; \
-		$$fuzzer $$limit -verbosity=0 -print_final_stats=1 -artifact_prefix=$$fuzzer. $$fuzzer.corpus || failed="$$failed $$fuzzer"; \
+		$$fuzzer $$limit -verbosity=0 -print_funcs=0 -print_final_stats=1 -artifact_prefix=$$fuzzer. $$fuzzer.corpus || failed="$$failed $$fuzzer"; \
 	done; [ -z "$$failed" ] || { echo "failed:$$failed"; exit 1; }
 
 lint-lib:
@@ -99,4 +99,4 @@ lint-lib:
 	$(CC) $(C_FLAGS) -Ilibseamgate/src -Werror -fsyntax-only $(filter %.c,$(LIB_FILES))
 	printf '%s\n' libseamgate/example/*.cpp $(LIB_SOURCES) libseamgate/cmd/*.c | xargs -P "$$(nproc)" -I FILE sh -c \
 		'case FILE in *.c) std=c11;; *) std=c++17;; esac; clang-tidy --quiet FILE -- -std=$$std -fno-caret-diagnostics \
-		-D_GNU_SOURCE -DSEAMGATE_RELEASE=\"0\" -Ilibseamgate/include'
+		-D_GNU_SOURCE -DSEAMGATE_RELEASE=\"0\" -Ilibseamgate/include -Xclang -analyzer-config -Xclang max-nodes=10000'

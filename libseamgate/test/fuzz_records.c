@@ -13,7 +13,7 @@ static void far_end(struct attachment *a, struct conn *c, const uint8_t *step) {
 	                  .offset = channel->in.received,
 	                  .ack = channel->out.sent,
 	                  .limit = channel->out.sent + 256 * (uint64_t)step[7]};
-	uint8_t bytes[MAX_TERMS_BYTES] = {0};
+	uint8_t bytes[HEADER_BYTES + WHOLE_BYTES + 1] = {0};
 	struct builder out = BUILDER(bytes);
 	if (channel->phase != FLOWING) {
 		struct terms terms = channel->terms;
