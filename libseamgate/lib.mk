@@ -15,7 +15,8 @@ LIB_FILES := $(wildcard libseamgate/*/*.[ch] libseamgate/*/*.cpp)
 C_FLAGS := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DSEAMGATE_RELEASE='"$(LIB_RELEASE)"' -Ilibseamgate/include \
 	-Wall -Wextra -Wshadow -Wconversion -ffile-prefix-map='$(CURDIR)'=.
 CXX_FLAGS := -std=c++17 -Ilibseamgate/include -Wall -Wextra -Werror
-HARDEN := -fstack-protector-strong -Wl,-z,relro,-z,now
+HARDEN := -fstack-protector-strong
+LINK_FLAGS := -Wl,-z,relro,-z,now
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -DPOOL_KEEPS_NOTHING -Ilibseamgate/src
 LIB_FUZZERS := link handshake payloads records
 
@@ -48,13 +49,13 @@ $(LIB_OUT)/libseamgate.a: $(LIB_OBJ)/libseamgate.o
 	$(AR) rcsD $@ $<
 
 $(LIB_OUT)/$(SONAME): $(LIB_OBJ)/libseamgate.o libseamgate/seamgate.map
-	$(CC) -shared $(HARDEN) -Wl,-z,defs,-soname,$(SONAME),--version-script,libseamgate/seamgate.map $(CFLAGS) -o $@ $<
+	$(CC) -shared $(LINK_FLAGS) -Wl,-z,defs,-soname,$(SONAME),--version-script,libseamgate/seamgate.map $(CFLAGS) -o $@ $<
 
 $(LIB_OUT)/libseamgate.so: $(LIB_OUT)/$(SONAME)
 	ln -sf $(SONAME) $@
 
 $(LIB_OUT)/seamgate-c: $(sort $(wildcard libseamgate/cmd/*.c)) $(LIB_OUT)/libseamgate.a $(LIB_HEADERS)
-	$(CC) $(C_FLAGS) $(HARDEN) $(CFLAGS) -o $@ $(filter %.c %.a,$^)
+	$(CC) $(C_FLAGS) $(HARDEN) $(LINK_FLAGS) $(CFLAGS) -o $@ $(filter %.c %.a,$^)
 
 # The programs that e2e/clib runs. Those in test/ have AddressSanitizer and UndefinedBehaviorSanitizer.
 lib-tests: lib $(addprefix $(LIB_OUT)/test/,seamgate-c api golden load core blockstore) $(LIB_OUT)/steady

@@ -1,6 +1,7 @@
 // The leaves that every floor uses. None of them knows the protocol.
 #pragma once
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -36,14 +37,13 @@ struct slice {
 
 static inline uint64_t load_le(const uint8_t *at, size_t size) {
 	uint64_t value = 0;
-	for (size_t i = 0; i < size; i++)
-		value |= (uint64_t)at[i] << 8 * i;
-	return value;
+	memcpy(&value, at, size);
+	return le64toh(value);
 }
 
 static inline void store_le(uint8_t *at, size_t size, uint64_t value) {
-	for (size_t i = 0; i < size; i++)
-		at[i] = (uint8_t)(value >> 8 * i);
+	value = htole64(value);
+	memcpy(at, &value, size);
 }
 
 static inline uint64_t load_be(const uint8_t *at, size_t size) {

@@ -41,6 +41,7 @@ enum {
 // Two of a transport's receives are the handshake's.
 enum { OWN_WINDOW = 4096 - 2 };
 
+// to must have room for the largest header.
 size_t wire_encode_header(uint8_t *to, const struct frame *frame);
 // Takes a frame from the start of rest, and reads each byte of its header once.
 bool wire_decode(struct slice *rest, struct frame *frame);

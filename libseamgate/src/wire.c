@@ -10,7 +10,7 @@ size_t wire_encode_header(uint8_t *to, const struct frame *frame) {
 	unsigned codes = 0;
 	for (unsigned i = 0; i < NUMBERS; i++) {
 		unsigned code = numbers[i] ? (unsigned)MIN((71 - __builtin_clzll(numbers[i])) / 8, 7) : 0;
-		store_le(to + size, width_of(code), numbers[i]);
+		store_le(to + size, 8, numbers[i]); // what is too much is written over, or lies behind the header
 		size += width_of(code);
 		codes |= code << 3 * i;
 	}
@@ -21,7 +21,7 @@ size_t wire_encode_header(uint8_t *to, const struct frame *frame) {
 }
 
 bool wire_decode(struct slice *rest, struct frame *frame) {
-	uint8_t head[MAX_FRAME_HEADER_BYTES];
+	uint8_t head[MAX_FRAME_HEADER_BYTES] = {0};
 	if (rest->size < FIXED_BYTES)
 		return false;
 	memcpy(head, rest->at, MIN(rest->size, sizeof head));
@@ -33,7 +33,7 @@ bool wire_decode(struct slice *rest, struct frame *frame) {
 		size_t width = width_of(codes >> 3 * i & 7);
 		if (size + width > rest->size)
 			return false;
-		numbers[i] = load_le(head + size, width);
+		numbers[i] = load_le(head + size, 8) & (width < 8 ? (UINT64_C(1) << 8 * width) - 1 : UINT64_MAX);
 		size += width;
 	}
 	uint64_t length = numbers[4];
