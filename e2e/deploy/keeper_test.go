@@ -6,7 +6,6 @@ import (
 	"net"
 	"os/exec"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -91,21 +90,11 @@ func (m *machine) wantOrderlyShutdown(conn net.Conn, peer *harness.Gateway) {
 	m.output("test -e /run/seamgate/gateway.lock; systemctl start seamgate; seamgate wait --keeper --members 2")
 }
 
-// wantDowngradeWithoutKeeper installs a package with the binary, scripts and unit of 0.1.0, and then deb again.
-func (m *machine) wantDowngradeWithoutKeeper(deb string) {
+// wantDowngradeWithoutKeeper installs the package of 0.1.0, and then deb again.
+func (m *machine) wantDowngradeWithoutKeeper(old, deb string) {
 	m.t.Helper()
-	old := harness.Released(m.t, "0.1.0")
-	m.output("dpkg-deb --raw-extract " + deb + " /tmp/old; cd /tmp/old; cp " + oldBinary + " usr/bin; rm DEBIAN/md5sums usr/lib/systemd/system/seamgate-keeper.service")
-	for from, to := range map[string]string{
-		"debian/postinst": "DEBIAN/postinst", "debian/prerm": "DEBIAN/prerm", "debian/postrm": "DEBIAN/postrm",
-		"systemd/seamgate.service": "usr/lib/systemd/system/seamgate.service",
-	} {
-		write := m.command("cat >/tmp/old/" + to)
-		write.Stdin = strings.NewReader(harness.Output(m.t, exec.Command("git", "-C", harness.Root(m.t), "show", old.Commit+":deploy/"+from)))
-		harness.Output(m.t, write)
-	}
 	m.output("echo 'forward: " + forwardAddress + "=echo' >>" + configFile + "; systemctl reload seamgate; seamgate wait --keeper")
-	m.output("dpkg-deb -Znone --build /tmp/old /tmp/old.deb; systemctl stop seamgate; dpkg --install /tmp/old.deb")
+	m.output("systemctl stop seamgate; dpkg --force-confold --install " + old)
 	if state := m.keeperProperty("ActiveState"); state != "inactive" {
 		m.t.Fatalf("the keeper is %s under 0.1.0", state)
 	}

@@ -22,7 +22,7 @@ func bootWithGateway(t *testing.T) (m *machine, deb string) {
 	harness.RequireRoot(t, "run systemd in namespaces")
 	deb, _ = dist(t, "")
 	old := harness.Released(t, "0.1.0")
-	m = bootMachine(t, deb, old.Build(t).WithoutRace().Seamgate(t))
+	m = bootMachine(t, deb, firstPackage(t), old.Build(t).WithoutRace().Seamgate(t))
 	deb = "/packages/" + filepath.Base(deb)
 	m.output("dpkg --install " + deb + "; systemctl enable --now seamgate seamgate-keeper")
 	return m, deb
@@ -104,8 +104,8 @@ func TestLong_NeitherAHandNorThePackageGoesBehindSystemdsBack(t *testing.T) {
 		}
 	}
 
-	t.Log("a downgrade to 0.1.0 stops the keeper, and the upgrade from it starts one")
-	m.wantDowngradeWithoutKeeper(deb)
+	t.Log("a downgrade to 0.1.0 stops the keeper, and the upgrade from it starts one that is enabled")
+	m.wantDowngradeWithoutKeeper("/packages/"+filepath.Base(firstPackage(t)), deb)
 
 	t.Log("a takeover from a shell is refused, whichever of the two is of 0.1.0")
 	const asGateway = "setpriv --reuid seamgate --regid seamgate --clear-groups "

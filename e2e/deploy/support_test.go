@@ -34,12 +34,18 @@ var dists sync.Map
 // dist returns the package and the tarball of a release; "" is make's default.
 func dist(t *testing.T, release string) (deb, tarball string) {
 	t.Helper()
+	return distOf(t, harness.Root(t), release)
+}
+
+// distOf is dist for any source. No two may be given the same release.
+func distOf(t *testing.T, source, release string) (deb, tarball string) {
+	t.Helper()
 	harness.Require(t, "make", "dpkg-deb", "tar", "gcc")
 	if exec.Command("gcc", "-E", "-include", "infiniband/verbs.h", "-include", "rdma/rdma_cma.h", "-x", "c", os.DevNull).Run() != nil {
 		harness.Lacking(t, "the RDMA headers are missing: install libibverbs-dev and librdmacm-dev, or run `make deps`")
 	}
 	dir := filepath.Join(distDir, "release"+release)
-	cmd := exec.Command("make", "-C", harness.Root(t), "dist", "RELEASE="+release, "DIST="+dir)
+	cmd := exec.Command("make", "-C", source, "dist", "RELEASE="+release, "DIST="+dir)
 	once, _ := dists.LoadOrStore(release, sync.OnceValue(func() error { return compile(cmd) }))
 	noError(t, once.(func() error)())
 	return onlyFile(t, dir+"/*.deb"), onlyFile(t, dir+"/*.tar.gz")

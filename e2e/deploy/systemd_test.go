@@ -161,6 +161,12 @@ func (m *machine) waitMain() admin.Status {
 
 // startPeer runs node b, which exposes an echo server, on the machine's network.
 func startPeer(t *testing.T, host *harness.Host) *harness.Gateway {
+	peer := addPeer(t, harness.NewCluster(t), host)
+	peer.Start()
+	return peer
+}
+
+func addPeer(t *testing.T, cluster *harness.Cluster, host *harness.Host) *harness.Gateway {
 	var server net.Listener
 	noError(t, host.Do(func() (err error) { server, err = net.Listen("tcp", "127.0.0.1:0"); return err }))
 	t.Cleanup(func() { _ = server.Close() })
@@ -171,9 +177,8 @@ func startPeer(t *testing.T, host *harness.Host) *harness.Gateway {
 		}
 	}()
 	// It does not share the machine's /run, so shm would look in the wrong one.
-	peer := harness.NewCluster(t).Add("b", "--transports", "tcp", "--expose", "echo="+server.Addr().String())
+	peer := cluster.Add("b", "--transports", "tcp", "--expose", "echo="+server.Addr().String())
 	peer.Host, peer.Listen = host, peerAddress
-	peer.Start()
 	return peer
 }
 

@@ -37,6 +37,9 @@ func Today(t testing.TB) Build {
 	return Build{Name: "today", source: Root(t), race: buildSetting("-race") == "true" && !benchmark}
 }
 
+// Source returns the top folder of the source.
+func (b Build) Source() string { return b.source }
+
 // Stamped returns the same source, calling itself another release.
 func (b Build) Stamped(release string) Build {
 	b.Name, b.stamp = release, release
