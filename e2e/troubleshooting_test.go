@@ -27,7 +27,7 @@ func TestTroubleshootingQuotesOnlyMessagesThatTheProductHas(t *testing.T) {
 	noError(t, err)
 
 	firstCell, quote := regexp.MustCompile(`(?m)^\| ([^|]+) \|`), regexp.MustCompile("`[^`]+`")
-	placeholder := regexp.MustCompile(`\b(?:[A-Z]|ADDRESS|BINARY|CLIENT|DIR|IP|NODE|SERVICE|SOCKET)\b`)
+	placeholder := regexp.MustCompile(`\b(?:[A-Z]|ADDRESS|BINARY|CLIENT|DEVICE|DIR|IP|NODE|SERVICE|SOCKET)\b`)
 	checked := 0
 	for _, cell := range firstCell.FindAllString(string(page), -1) {
 		for _, message := range quote.FindAllString(cell, -1) {
