@@ -15,6 +15,7 @@ import (
 	"github.com/seamgate/seamgate/client"
 	"github.com/seamgate/seamgate/gateway"
 	"github.com/seamgate/seamgate/internal/admin"
+	"github.com/seamgate/seamgate/internal/testport"
 	"github.com/seamgate/seamgate/internal/testwait"
 )
 
@@ -39,15 +40,19 @@ func Start(t testing.TB, name string, changes ...func(*gateway.Config)) *Node {
 	if err != nil {
 		t.Fatal(err)
 	}
+	address, lock, err := testport.Reserve()
+	if err != nil {
+		t.Fatal(err)
+	}
 	core, logs := observer.New(zap.DebugLevel)
 	n := &Node{Config: gateway.DefaultConfig(), Logs: logs, t: t, log: zap.New(core)}
-	n.Config.Name, n.Config.Dir, n.Config.Listen = name, dir, "127.0.0.1:0"
+	n.Config.Name, n.Config.Dir, n.Config.Listen = name, dir, address
 	for _, change := range changes {
 		change(&n.Config)
 	}
 	t.Cleanup(func() {
 		n.Stop()
-		_ = os.RemoveAll(dir)
+		_, _ = lock.Close(), os.RemoveAll(dir)
 		if t.Failed() {
 			all := logs.All()
 			for _, entry := range all[max(len(all)-40, 0):] {
