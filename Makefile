@@ -97,7 +97,7 @@ soak:
 kills:
 	SEAMGATE_KILLS='$(KILLS)' SEAMGATE_CONNECTIONS='$(CONNECTIONS)' SEAMGATE_SEED='$(SEED)' $(GO) test -count 1 -v -run '^$(LONG)(KillsAt|ShortConnections)' -timeout 0 $(TESTFLAGS) ./e2e/keeper
 
-# Needs haproxy, redis, and UCX's io_demo and ucx_perftest on PATH; a row whose peer is missing skips.
+# docs/performance.md lists the programs that it needs; a row whose peer is missing skips.
 bench-peers:
 	$(GO) test -C e2e/peers -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 60m -v $(TESTFLAGS)
 
