@@ -181,6 +181,7 @@ linters:
           files: ["${config-path}/compat/**", "!$test"]
           allow:
             - github.com/seamgate/seamgate/compat
+            - github.com/seamgate/seamgate/internal/crc32c
             - github.com/seamgate/seamgate/internal/ident
             - github.com/seamgate/seamgate/internal/tagged
           deny:
@@ -210,7 +211,7 @@ linters:
           deny:
             - {pkg: github.com/seamgate/seamgate/, desc: membership knows nothing of the layers above it or of fabric}
         leaves:
-          files: ["${config-path}/internal/ident/**", "${config-path}/internal/hostport/**", "${config-path}/internal/loglimit/**", "${config-path}/internal/logqueue/**", "${config-path}/internal/bounded/**", "${config-path}/internal/sleep/**", "${config-path}/internal/release/**", "${config-path}/internal/rundir/**", "${config-path}/internal/supervisor/**", "!$test"]
+          files: ["${config-path}/internal/ident/**", "${config-path}/internal/crc32c/**", "${config-path}/internal/hostport/**", "${config-path}/internal/loglimit/**", "${config-path}/internal/logqueue/**", "${config-path}/internal/bounded/**", "${config-path}/internal/sleep/**", "${config-path}/internal/release/**", "${config-path}/internal/rundir/**", "${config-path}/internal/supervisor/**", "!$test"]
           deny:
             - {pkg: github.com/seamgate/seamgate/, desc: every layer imports this package}
         load:

@@ -3,21 +3,19 @@ package v2
 import (
 	"encoding/binary"
 	"fmt"
-	"hash/crc32"
 
 	"github.com/seamgate/seamgate/compat"
+	"github.com/seamgate/seamgate/internal/crc32c"
 )
 
 const checksumBytes = 4
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // sum is the CRC32C of the handshake and of all messages since, in one direction. So
 // a message that is lost, repeated or from another link fails too. It takes each
 // message's frames before its limit, which is the last to be written.
 type sum uint32
 
-func (s *sum) add(p []byte) { *s = sum(crc32.Update(uint32(*s), castagnoli, p)) }
+func (s *sum) add(p []byte) { *s = sum(crc32c.Update(uint32(*s), p)) }
 
 // Checksummed implements compat.Checksummer.
 func (c *codec) Checksummed() bool { return c.trailerBytes > 0 }

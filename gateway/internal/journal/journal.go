@@ -3,12 +3,12 @@ package journal
 import (
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/seamgate/seamgate/internal/crc32c"
 	"github.com/seamgate/seamgate/internal/ident"
 )
 
@@ -119,7 +119,7 @@ func (j *Journal) NoteEnding(e Ending) {
 func putRecord(memory []byte, salt uint64, record []byte) {
 	body := memory[recordHeaderBytes:][:len(record)]
 	copy(body, record)
-	store(memory, atSum, sumWord(len(body), crc32.Update(sumSeed(salt, 0), castagnoli, body)))
+	store(memory, atSum, sumWord(len(body), crc32c.Update(sumSeed(salt, 0), body)))
 }
 
 // Close leaves the file as it is for those who have a copy. No entry may be used afterwards.

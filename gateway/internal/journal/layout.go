@@ -1,9 +1,6 @@
 package journal
 
-import (
-	"encoding/binary"
-	"hash/crc32"
-)
+import "encoding/binary"
 
 // The header. Its first 16 bytes mean the same in every version.
 const (
@@ -110,10 +107,7 @@ const (
 	callKindBits = 2
 )
 
-var (
-	order      = binary.NativeEndian
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
-)
+var order = binary.NativeEndian
 
 // mix is the finalizer of SplitMix64.
 func mix(x uint64) uint64 {

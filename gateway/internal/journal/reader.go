@@ -2,9 +2,9 @@ package journal
 
 import (
 	"fmt"
-	"hash/crc32"
 	"io"
 
+	"github.com/seamgate/seamgate/internal/crc32c"
 	"github.com/seamgate/seamgate/internal/ident"
 )
 
@@ -189,5 +189,5 @@ func summedIn(block, data []byte, seed uint32) ([]byte, bool) {
 		return nil, false
 	}
 	data = data[:uint32(word)]
-	return data, word == sumWord(len(data), crc32.Update(seed, castagnoli, data))
+	return data, word == sumWord(len(data), crc32c.Update(seed, data))
 }

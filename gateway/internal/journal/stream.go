@@ -1,9 +1,10 @@
 package journal
 
 import (
-	"hash/crc32"
 	"slices"
 	"sort"
+
+	"github.com/seamgate/seamgate/internal/crc32c"
 )
 
 // Stream is the bytes of one direction that must not be lost, in a chain of blocks.
@@ -88,7 +89,7 @@ func (s *Stream) Seal() {
 	for i := s.find(max(s.sealed, s.start)); i < len(s.blocks) && s.blocks[i].origin < s.end; i++ {
 		b := &s.blocks[i]
 		usedBytes := int(min(s.end, b.limit()) - b.origin)
-		b.crc, b.summedBytes = crc32.Update(b.crc, castagnoli, b.data()[b.summedBytes:usedBytes]), usedBytes
+		b.crc, b.summedBytes = crc32c.Update(b.crc, b.data()[b.summedBytes:usedBytes]), usedBytes
 		store(b.memory, atSum, sumWord(usedBytes, b.crc))
 	}
 	s.sealed = s.end
