@@ -5,8 +5,8 @@ import "time"
 const (
 	// extentTime is how long a buffer keeps a size before it must show again that it needs it.
 	extentTime = 250 * time.Millisecond
-	// wideBufferBytes is what a Pool widens a buffer to. More gains nothing.
-	wideBufferBytes = 8 * maxFrameBytes
+	// widestBufferBytes is what a Pool widens a buffer to: the largest read of a forwarded socket.
+	widestBufferBytes = 16 * maxFrameBytes
 )
 
 // Pool is memory that links share, to widen their buffers while traffic fills them.
@@ -40,7 +40,7 @@ func (e *extent) heldBytes() int { return e.buffers * (e.limitBytes - e.leastByt
 // allows reports whether a buffer may hold needBytes, and widens it for that if it can.
 func (e *extent) allows(needBytes int) bool {
 	e.peakBytes = max(e.peakBytes, needBytes)
-	if needBytes > e.limitBytes && e.pool != nil && e.limitBytes < wideBufferBytes && e.pool.Borrow(e.heldBytes(), e.buffers*maxFrameBytes) {
+	if needBytes > e.limitBytes && e.pool != nil && e.limitBytes < widestBufferBytes && e.pool.Borrow(e.heldBytes(), e.buffers*maxFrameBytes) {
 		e.limitBytes += maxFrameBytes
 	}
 	return needBytes <= e.limitBytes

@@ -29,7 +29,7 @@ type Options struct {
 	// system calls under load. With the send buffer full, Reserve returns nil.
 	// The default is 260 KiB, and the least is one framed message.
 	BufferBytes int
-	// Pool, if set, widens the buffers beyond BufferBytes, up to 520 KiB, while traffic fills them.
+	// Pool, if set, widens the buffers beyond BufferBytes, up to 1,040 KiB, while traffic fills them.
 	Pool Pool
 	// Receives is reported in Info. It costs no memory, as TCP has flow control
 	// of its own, but too few would starve a long path. The default is 4096.
@@ -60,4 +60,4 @@ func MemoryBytes(opts Options) int {
 }
 
 // Wide returns the options for a link that may carry bulk traffic, and has no Pool.
-func Wide() Options { return Options{BufferBytes: wideBufferBytes} }
+func Wide() Options { return Options{BufferBytes: 2 * defaultBufferBytes} }

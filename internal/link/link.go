@@ -16,8 +16,12 @@ import (
 // outgoing links are flushed.
 const batchMessages = 64
 
-// eagerFlushBytes is about half of what a wide TCP link buffers, or a plain ring.
-const eagerFlushBytes = 260 << 10
+// A long run of frames is passed on once it would fill about half of a plain ring, or
+// of what a wide TCP link buffers.
+const (
+	eagerRingBytes   = 260 << 10
+	eagerSocketBytes = 520 << 10
+)
 
 // Link is a negotiated link. It implements Port.
 type Link struct {
@@ -37,6 +41,7 @@ type Link struct {
 	queue          queue
 	pacing         pacing
 	unflushedBytes int
+	eagerBytes     int
 	waiting        bool          // awaitRoom will flush
 	drained        chan struct{} // closed when nothing waits, if someone asked
 	err            error         // why the link ended
@@ -58,7 +63,10 @@ type Stats struct {
 func New(conn fabric.Link, codec compat.Codec, dialled bool, budget *Budget) *Link {
 	l := &Link{conn: conn, codec: codec, full: make(chan struct{}, 1), done: make(chan struct{})}
 	l.out.conn = conn
-	l.out.borrower, _ = conn.(fabric.Borrower)
+	l.eagerBytes = eagerRingBytes
+	if l.out.borrower, _ = conn.(fabric.Borrower); l.out.borrower != nil {
+		l.eagerBytes = eagerSocketBytes
+	}
 	l.pacing.pacer, _ = conn.(fabric.Pacer)
 	l.queue.budget = budget
 	l.sink.link = l
@@ -141,7 +149,7 @@ func (l *Link) send(f *compat.Frame, lent bool) Pressure {
 // write encodes f. It passes a long run of frames on as it goes, so that the far
 // end can start on them, and the rest finds room without a copy into the queue.
 func (l *Link) write(f *compat.Frame) bool {
-	if l.unflushedBytes > 0 && l.unflushedBytes+len(f.Payload) > eagerFlushBytes {
+	if l.unflushedBytes > 0 && l.unflushedBytes+len(f.Payload) > l.eagerBytes {
 		l.passOn()
 	}
 	l.unflushedBytes += len(f.Payload)

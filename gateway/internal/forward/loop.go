@@ -11,7 +11,8 @@ const (
 	// how long the link's reader and the first frame of a batch wait.
 	batchEvents   = 32
 	maxBatchBytes = 256 << 10
-	maxReadBytes  = 128 << 10
+	// maxReadBytes is large because each read wakes the application, and then the far gateway.
+	maxReadBytes = 1 << 20
 	// discardBytes is how much one read drops of what nobody wants.
 	discardBytes = 32 << 10
 

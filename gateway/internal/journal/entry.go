@@ -23,6 +23,10 @@ const (
 // MaxRecordBytes bounds the record of an entry.
 const MaxRecordBytes = 64<<10 - recordHeaderBytes
 
+// leastReadBytes is the room that a read gets after short ones. Blocks cost time to
+// prepare, so it gets more only as far as recent reads have filled theirs.
+const leastReadBytes = 12 << 10
+
 // Entry is one connection. Recovery finds it from its first Save until Free.
 type Entry struct {
 	// Out is what has been read from the socket and not acknowledged. In is what has
@@ -35,6 +39,8 @@ type Entry struct {
 	id      uint64
 	record  slot
 	saved   bool
+	// expectedBytes is how much the next read makes room for.
+	expectedBytes int
 }
 
 // Begin makes e the entry of the connection with that id, whose streams are empty at those offsets.
@@ -105,7 +111,7 @@ func (e *Entry) ReadLast(fd, limitBytes int) (int, error) {
 func (e *Entry) read(trap uintptr, fd, limitBytes int) (int, error) {
 	s, v := &e.Out, &e.journal.vector
 	offered := 0
-	for room := s.room(); offered < limitBytes && v.count < MaxChunks; room = nil {
+	for room := s.room(); offered < min(limitBytes, max(e.expectedBytes, leastReadBytes)) && v.count < MaxChunks; room = nil {
 		if len(room) == 0 {
 			// A short read must not tie up more than the window that allowed it.
 			room = s.addBlock(max(limitBytes, int(s.end-s.start)) / 2).data()
@@ -119,6 +125,9 @@ func (e *Entry) read(trap uintptr, fd, limitBytes int) (int, error) {
 	s.end += uint64(max(n, 0))
 	s.Seal()
 	e.endCall(err)
+	if e.expectedBytes = max(e.expectedBytes/2, 2*n); n == offered {
+		e.expectedBytes = 4 * n
+	}
 
 	used := 0
 	if s.end > s.start {
