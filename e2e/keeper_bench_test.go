@@ -163,6 +163,9 @@ func connectionRate(b *testing.B, address string) float64 {
 	return float64(total) / time.Since(start).Seconds()
 }
 
+// pauseRounds is how often each gateway is replaced in each way.
+const pauseRounds = 3
+
 // BenchmarkKeeperPause kills each gateway and starts it at once. It reports the time from the
 // kill to the first byte, and the longest round trip on any connection, beside that of a hot takeover.
 func BenchmarkKeeperPause(b *testing.B) {
@@ -176,16 +179,15 @@ func BenchmarkKeeperPause(b *testing.B) {
 }
 
 func benchmarkKeeperPause(b *testing.B, transport string, connections int) {
-	requireDescriptors(b, 2*connections+100)
-	cluster, address := startEchoPair(b, transport, startByteEcho(b), true)
+	cluster, address := startEchoPair(b, transport, harness.StartByteEcho(b), true)
 	near, far := cluster.Gateways[0], cluster.Gateways[1]
-	load, probe := startPingLoad(b, address, connections), dialEcho(b, address)
+	load, probe := harness.StartPingLoad(b, address, connections), dialEcho(b, address)
 	defer probe.Close()
 	settle := func() {
 		near.WaitLink(far, transport, near.Status().Wire.Max)
 		near.WaitKeeper()
 		far.WaitKeeper()
-		load.longestSinceLast()
+		load.LongestSinceLast()
 	}
 	pauses := make(map[string][]time.Duration)
 	for b.Loop() {
@@ -198,7 +200,7 @@ func benchmarkKeeperPause(b *testing.B, transport string, connections int) {
 			g.Launch()
 			noError(b, echoByte(probe))
 			pauses["first-byte"] = append(pauses["first-byte"], time.Since(killed))
-			pauses["kill"] = append(pauses["kill"], load.longestSinceLast())
+			pauses["kill"] = append(pauses["kill"], load.LongestSinceLast())
 
 			settle()
 			old := g.Process
@@ -206,7 +208,7 @@ func benchmarkKeeperPause(b *testing.B, transport string, connections int) {
 			if state := old.Wait(); !state.Success() {
 				b.Fatalf("the old process ended with %v", state)
 			}
-			pauses["takeover"] = append(pauses["takeover"], load.longestSinceLast())
+			pauses["takeover"] = append(pauses["takeover"], load.LongestSinceLast())
 		}
 	}
 	b.Logf("near and far in turn: %v", pauses)
