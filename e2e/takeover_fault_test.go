@@ -20,8 +20,9 @@ var takeoverSteps = []struct {
 	kind    handover.Kind
 	fromNew bool
 }{
-	{handover.KindHello, true}, {handover.KindOffer, false}, {handover.KindListener, false}, {handover.KindFreeze, true},
-	{handover.KindEndpoint, false}, {handover.KindSockets, false}, {handover.KindReady, true},
+	{handover.KindHello, true}, {handover.KindOffer, false}, {handover.KindListener, false},
+	{handover.KindAdvance, true}, {handover.KindEndpoint, false}, {handover.KindSockets, false}, {handover.KindAdvance, false},
+	{handover.KindFreeze, true}, {handover.KindEndpoint, false}, {handover.KindSockets, false}, {handover.KindReady, true},
 	{handover.KindGo, false}, {handover.KindReleased, false}, {handover.KindServing, true},
 }
 
@@ -31,6 +32,8 @@ type heldTakeover struct {
 	t            *testing.T
 	toOld, toNew handover.Conn
 	passed       int
+	// noneDue is set if the connection has not changed since the advance, so that no SOCKETS comes.
+	noneDue bool
 }
 
 func holdTakeover(t *testing.T, g *harness.Gateway) *heldTakeover {
@@ -53,17 +56,35 @@ func holdTakeover(t *testing.T, g *harness.Gateway) *heldTakeover {
 
 func (h *heldTakeover) hangUp() { _, _ = h.toOld.Close(), h.toNew.Close() }
 
-// passThrough passes on every message up to and including last.
-func (h *heldTakeover) passThrough(last handover.Kind) {
+// stepsThrough counts the steps up to and including the last of that kind.
+func stepsThrough(kind handover.Kind) (count int) {
+	for i, step := range takeoverSteps {
+		if step.kind == kind {
+			count = i + 1
+		}
+	}
+	return count
+}
+
+func (h *heldTakeover) passThrough(last handover.Kind) { h.passSteps(stepsThrough(last)) }
+
+// passSteps passes messages on until count steps have been taken.
+func (h *heldTakeover) passSteps(count int) {
 	h.t.Helper()
-	for ; h.passed < len(takeoverSteps) && takeoverSteps[h.passed].kind <= last; h.passed++ {
+	for ; h.passed < count; h.passed++ {
 		step, from, to := takeoverSteps[h.passed], h.toOld, h.toNew
+		if step.kind == handover.KindSockets && h.noneDue {
+			continue
+		}
 		if step.fromNew {
 			from, to = to, from
 		}
 		m, err := from.Receive()
 		if err != nil || m.Kind() != step.kind {
 			h.t.Fatalf("got %+v, %v where %v was due", m, err, step.kind)
+		}
+		if head, ok := m.(*handover.Endpoint); ok {
+			h.noneDue = h.passed >= stepsThrough(handover.KindFreeze) && head.Sockets == 0
 		}
 		noError(h.t, to.Send(m))
 		handover.Discard(m)
@@ -94,14 +115,14 @@ func (b *takeoverBed) wantUnchanged(f *echoFlow, failures int) {
 func TestNewProcessKilledAtEachStepBeforeGoChangesNothing(t *testing.T) {
 	b := startTakeoverBed(t)
 	f := b.flow()
-	for last := handover.Kind(0); last < handover.KindReady; last++ {
-		t.Log("killed after", last)
+	for steps := range stepsThrough(handover.KindReady) {
+		t.Log("killed after", takeoverSteps[:steps])
 		h := holdTakeover(t, b.near)
-		h.passThrough(last)
+		h.passSteps(steps)
 		h.kill()
 		// Before HELLO it is a stray connection, and counts as no takeover.
 		b.near.WaitLog("ended before HELLO")
-		b.wantUnchanged(f, int(last))
+		b.wantUnchanged(f, steps)
 	}
 
 	t.Log("killed after READY, with GO not yet written")
@@ -110,7 +131,7 @@ func TestNewProcessKilledAtEachStepBeforeGoChangesNothing(t *testing.T) {
 	h.Stop(syscall.SIGKILL)
 	noError(t, errors.Join(h.toOld.CloseRead(), h.toOld.Send(&handover.Ready{})))
 	b.near.WaitLog("ended before GO")
-	b.wantUnchanged(f, int(handover.KindReady))
+	b.wantUnchanged(f, stepsThrough(handover.KindReady))
 
 	takeOverByHand(t, b.near)
 	b.finish(f)

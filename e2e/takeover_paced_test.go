@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 
@@ -36,8 +37,11 @@ func paceTakeover(t *testing.T, g *harness.Gateway) *pacedTakeover {
 		}
 	})
 	p.pass(p.held.toOld, p.held.toNew, func(m handover.Message) {
-		if batch, ok := m.(*handover.Sockets); ok {
-			p.sockets = append(p.sockets, batch.Sockets...)
+		switch m := m.(type) {
+		case *handover.Sockets:
+			p.sockets = append(p.sockets, m.Sockets...)
+		case *handover.Endpoint:
+			p.sockets = slices.DeleteFunc(p.sockets, func(s handover.Socket) bool { return slices.Contains(m.Outdated, handover.Outdated{ID: s.ID}) })
 		}
 	})
 	harness.Receive(t, "FREEZE", p.reached)

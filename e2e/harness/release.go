@@ -28,7 +28,7 @@ func Releases(t testing.TB) []Release {
 	releases, err := parseReleases(string(text))
 	must(t, err)
 	last := len(releases) - 1
-	if _, err := tool(Root(t), "git", "diff", "--quiet", releases[last].Commit, "--", "*.go", "go.mod", ":!*_test.go", ":!e2e"); err == nil {
+	if _, err := tool(Root(t), "git", "diff", "--quiet", releases[last].Commit, "--", "*.go", "*.s", "go.mod", ":!*_test.go", ":!e2e"); err == nil {
 		return releases[:last]
 	}
 	return releases

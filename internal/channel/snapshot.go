@@ -92,3 +92,24 @@ func Restore(s *State, now time.Duration, quota *Quota, out Output) (*Channel, e
 	c.send.flight.resize(int(min(s.FlightBytes, maxWindowBytes)), len(s.Kept))
 	return c, nil
 }
+
+// Mark tells whether a State is still good: it is while the channel has the same Mark.
+// The sizes of windows are left out, since a channel can go on with any.
+type Mark struct {
+	generation                               uint64
+	acked, sent, written, consumed, received uint64
+	writeClosed, readClosed, confirmed       bool
+	quietSince                               time.Duration
+}
+
+// Mark returns that of a channel that is Flowing, whose terms change only with its path.
+func (c *Channel) Mark() (m Mark, flowing bool) {
+	m = Mark{
+		generation: c.terms.Generation, acked: c.send.acked, sent: c.send.sent, written: c.send.written,
+		consumed: c.recv.consumed(), received: c.recv.received, writeClosed: c.send.fin, readClosed: c.recv.fin, confirmed: c.confirmed,
+	}
+	if c.watch.waiting && !c.watch.heard {
+		m.quietSince = c.watch.quietSince
+	}
+	return m, c.phase == Flowing
+}

@@ -71,6 +71,17 @@ func (e *Endpoint) Restore(state *channel.State, quota *channel.Quota, owner Own
 	return c, nil
 }
 
+// Discard undoes Restore, before Thaw. The channel is not remembered, and its owner is not told.
+func (c *Conn) Discard() {
+	e := c.endpoint
+	c.Channel.End(channel.Aborted, "") // it has no path to say so on
+	c.Release()
+	if c.Listed() {
+		e.conns.Remove(c)
+		delete(e.indexOf(c), c.Terms().Channel)
+	}
+}
+
 // Graves calls visit for each ended channel that is remembered, oldest first.
 func (e *Endpoint) Graves(visit func(ident.ID, channel.EndCode)) {
 	g := &e.graves

@@ -24,6 +24,8 @@ func TestFieldsAddedAfterTheFirstReleaseAreFrozen(t *testing.T) {
 			LastFailure: time.UnixMilli(1 << 40), Bound: ":1", SentBytes: 2, ReceivedBytes: 3, Removed: true, ProxyProtocol: true, Unfit: "ill",
 		}}}},
 		{"5347484f000600010000002a01280701050802e8070901010a0101101902026462041006000000000000000000000000000000070102", &Sockets{[]Socket{{ID: 5, Age: time.Second, Failed: Describe(8), Aborted: true, Channel: channel.State{Terms: terms}}}}},
+		{"5347484f00020000000000031f0101", &Offer{Advances: true}},
+		{"5347484f000500000000000a05030101050503010106", &Endpoint{Outdated: []Outdated{{5}, {6}}}},
 	} {
 		encoded, fds := Encode(c.m)
 		if got := hex.EncodeToString(encoded); got != c.golden {

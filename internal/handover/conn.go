@@ -74,8 +74,10 @@ func (c Conn) Receive() (Message, error) {
 }
 
 // Expect receives a message of type M. A Refusal is returned as the error.
-func Expect[M Message](c Conn) (M, error) {
-	m, err := c.Receive()
+func Expect[M Message](c Conn) (M, error) { return As[M](c.Receive()) }
+
+// As is Expect for the results of Receive.
+func As[M Message](m Message, err error) (M, error) {
 	want, ok := m.(M)
 	if refusal, refused := m.(*Refusal); refused {
 		return want, refusal

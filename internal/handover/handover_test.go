@@ -60,6 +60,7 @@ func samples() []Message {
 		&Released{},
 		&Serving{"5f0c"},
 		&Refusal{"no"},
+		&Advance{},
 	}
 }
 

@@ -11,7 +11,7 @@ const (
 // Kind says what a message is.
 type Kind uint16
 
-// The kinds, in the order of a takeover. Refusal can replace any before Go.
+// The kinds, in the order of a takeover. Refusal can replace any before Go, and Advance may come before Freeze.
 const (
 	KindHello Kind = iota + 1
 	KindOffer
@@ -24,6 +24,7 @@ const (
 	KindReleased
 	KindServing
 	KindRefusal
+	KindAdvance
 )
 
 var kinds = map[Kind]struct {
@@ -41,6 +42,7 @@ var kinds = map[Kind]struct {
 	KindReleased: {"RELEASED", func() Message { return new(Released) }},
 	KindServing:  {"SERVING", func() Message { return new(Serving) }},
 	KindRefusal:  {"REFUSAL", func() Message { return new(Refusal) }},
+	KindAdvance:  {"ADVANCE", func() Message { return new(Advance) }},
 }
 
 // String returns the name that the specification uses.
@@ -90,6 +92,12 @@ func (h *Hello) Format() (int, error) {
 	}
 	return format, nil
 }
+
+// Advance asks for the quiet sockets before the pause, and from the old process ends them.
+type Advance struct{}
+
+func (*Advance) Kind() Kind    { return KindAdvance }
+func (*Advance) fields(*codec) {}
 
 // Freeze says that the new process has done all that it can do beforehand.
 type Freeze struct{}

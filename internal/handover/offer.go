@@ -27,6 +27,8 @@ type Offer struct {
 	Catalogue []byte
 	// OwnAddress is the ip:port that it advertises, if its host has ever had that IP.
 	OwnAddress string
+	// Advances says that it answers an Advance.
+	Advances bool
 }
 
 func (*Offer) Kind() Kind { return KindOffer }
@@ -46,6 +48,7 @@ func (o *Offer) fields(c *codec) {
 	c.millis(12, &o.Uptime)
 	c.bytes(20, &o.Catalogue)
 	c.string(30, &o.OwnAddress)
+	c.bool(31, &o.Advances)
 }
 
 // File is a descriptor of the gateway itself. A process that does not know its

@@ -22,6 +22,9 @@ func (l *Listener) fields(c *codec) {
 	c.descriptor(3, &l.Socket)
 }
 
+// Snapshotter sends an Endpoint and its Sockets, and returns how many connections are handed over.
+type Snapshotter func(send func(Message) error) (int, error)
+
 // Endpoint starts the snapshot.
 type Endpoint struct {
 	// Sockets counts those that follow.
@@ -30,6 +33,8 @@ type Endpoint struct {
 	Graves  []Grave
 	// Journal is the old process's. The new one voids it before it uses a socket.
 	Journal Descriptor
+	// Outdated were sent in advance, and have since changed or ended.
+	Outdated []Outdated
 }
 
 func (*Endpoint) Kind() Kind { return KindEndpoint }
@@ -39,7 +44,13 @@ func (e *Endpoint) fields(c *codec) {
 	each(c, 2, &e.Routes)
 	each(c, 3, &e.Graves)
 	c.descriptor(4, &e.Journal)
+	each(c, 5, &e.Outdated)
 }
+
+// Outdated names a Socket by its ID.
+type Outdated struct{ ID uint64 }
+
+func (o *Outdated) fields(c *codec) { c.uint(1, &o.ID) }
 
 // Route is a forward or an expose, perhaps one that only its connections remember.
 type Route struct {

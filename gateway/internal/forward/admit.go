@@ -52,7 +52,7 @@ func (f *Forwarder) admit(r *route, fromHandler bool) error {
 // countDescriptors is called whenever the sockets or the routes have changed. An
 // exposed service may have a health check and a probe under way.
 func (f *Forwarder) countDescriptors() {
-	f.cfg.Descriptors.Set(descriptors.Sockets, f.sockets.Len()+len(f.cfg.Forwards)+2*len(f.cfg.Exposes))
+	f.cfg.Descriptors.Set(descriptors.Sockets, f.sockets.Len()+len(f.unclosed)+len(f.cfg.Forwards)+2*len(f.cfg.Exposes))
 }
 
 // descriptorRoom returns how many more connections of r the limit on descriptors allows.

@@ -14,8 +14,12 @@ import (
 	"github.com/seamgate/seamgate/internal/ident"
 )
 
-// keptAliveAge is many ticks.
-const keptAliveAge = 2 * time.Second
+const (
+	// keptAliveAge is many ticks.
+	keptAliveAge = 2 * time.Second
+	// sharedTime is several times as long as a predecessor waits to close its descriptors.
+	sharedTime = time.Second
+)
 
 // Prepare returns a frozen forwarder to take over from the one with that
 // instance. It keeps the old listeners that cfg still names, and binds the new
@@ -65,6 +69,9 @@ func (f *Forwarder) Restore(conn handover.Conn) error {
 		return err
 	}
 	f.oldJournal = head.Journal.File("the last gateway's journal")
+	if err := f.dropOutdated(head.Outdated); err != nil {
+		return err
+	}
 	routes := f.restoreHead(head)
 	// One batch is restored while the next is read.
 	restored := make(chan error, 1)
@@ -117,6 +124,7 @@ func (f *Forwarder) restoreHead(head *handover.Endpoint) []*route {
 			f.remove(routes[i])
 		}
 		routes[i].counts = Counts{
+			Open:  routes[i].counts.Open,
 			Total: old.Total, Failures: old.Failures, LastError: old.LastError, LastFailure: old.LastFailure,
 			SentBytes: old.SentBytes, ReceivedBytes: old.ReceivedBytes,
 		}
@@ -193,10 +201,14 @@ func (f *Forwarder) restoreSocket(record *handover.Socket, r *route) error {
 // Commit starts a forwarder that has been restored: its sockets are now its own.
 // The result sees to their files, which can wait and so belongs after the pause.
 func (f *Forwarder) Commit() (tidy func()) {
+	inherited := f.oldJournal != nil
 	f.startKeeping()
 	tidy = f.commitListeners()
 	f.endpoint.Lock()
 	defer f.endpoint.Unlock()
+	if inherited {
+		f.sharedUntil = f.endpoint.Now() + sharedTime
+	}
 	f.thawLocked()
 	f.forgetIdleRoutes()
 	for s := f.sockets.Front(); s != nil; {

@@ -99,11 +99,17 @@ func (s *socket) discardInput() {
 func (s *socket) closeSocket() {
 	s.cancelAttempt()
 	delete(s.forwarder.polled, s)
-	if s.fd != noFD {
-		s.endCopies()
-		s.forwarder.poller.discard(s.fd)
-		s.fd = noFD
+	if s.fd == noFD {
+		return
 	}
+	s.endCopies()
+	if f := s.forwarder; s.lent {
+		f.poller.remove(s.fd)
+		f.unclosed = append(f.unclosed, s.fd)
+	} else {
+		f.poller.discard(s.fd)
+	}
+	s.fd = noFD
 }
 
 // release frees a connection whose channel has ended.

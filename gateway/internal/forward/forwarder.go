@@ -73,6 +73,13 @@ type Forwarder struct {
 	setupsDone *sync.Cond
 	// dropped holds the old process's listeners that are no longer configured.
 	dropped []handover.Listener
+	// lent is the batch of an advance that is being sent, and unclosed the descriptors of those that have ended.
+	lent     []*socket
+	unclosed []int
+	// advanced holds what the old process has sent in advance, by id, until the rest comes.
+	advanced map[uint64]*socket
+	// sharedUntil is how long the old process may still have its copies of the descriptors.
+	sharedUntil time.Duration
 
 	scratch    []byte
 	batchBytes int // read since the lock was taken

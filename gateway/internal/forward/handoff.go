@@ -68,28 +68,47 @@ func (f *Forwarder) lockWhenRunning() bool {
 // that was. The lock is not held while it sends.
 func (f *Forwarder) Snapshot(send func(handover.Message) error) (int, error) {
 	f.endpoint.Lock()
-	head, routes := f.snapshotHead()
-	next := f.sockets.Front()
+	sockets := f.allSockets()
+	f.endpoint.Unlock()
+	return len(sockets), f.sendSockets(send, sockets, nil)
+}
+
+func (f *Forwarder) allSockets() []*socket {
+	sockets := make([]*socket, 0, f.sockets.Len())
+	for s := f.sockets.Front(); s != nil; s = s.Next() {
+		sockets = append(sockets, s)
+	}
+	return sockets
+}
+
+func (f *Forwarder) sendSockets(send func(handover.Message) error, sockets []*socket, outdated []handover.Outdated) error {
+	f.endpoint.Lock()
+	head, routes := f.snapshotRoutes()
+	head.Sockets, head.Journal, head.Outdated = len(sockets), handover.Describe(f.journal.FD()), outdated
+	f.endpoint.Graves(func(id ident.ID, code channel.EndCode) {
+		head.Graves = append(head.Graves, handover.Grave{Channel: id, Code: code})
+	})
 	f.endpoint.Unlock()
 	err := send(head)
-	records := make([]handover.Socket, handover.MaxDescriptors)
-	for next != nil && err == nil {
+	records := make([]handover.Socket, min(len(sockets), handover.MaxDescriptors))
+	for len(sockets) > 0 && err == nil {
 		count := 0
 		f.endpoint.Lock()
-		for sizeBytes := 0; next != nil && count < len(records) && sizeBytes < snapshotBatchBytes; count++ {
-			records[count] = next.snapshot(routes[next.route])
-			sizeBytes += next.conn.KeptBytes() + next.conn.UnreadBytes()
-			next = next.Next()
+		for sizeBytes := 0; count < min(len(sockets), len(records)) && sizeBytes < snapshotBatchBytes; count++ {
+			s := sockets[count]
+			records[count] = s.snapshot(routes[s.route])
+			sizeBytes += s.conn.KeptBytes() + s.conn.UnreadBytes()
 		}
 		f.endpoint.Unlock()
 		err = send(&handover.Sockets{Sockets: records[:count]})
 		clear(records)
+		sockets = sockets[count:]
 	}
-	return head.Sockets, err
+	return err
 }
 
-func (f *Forwarder) snapshotHead() (*handover.Endpoint, map[*route]int) {
-	head, indexes := &handover.Endpoint{Sockets: f.sockets.Len(), Journal: handover.Describe(f.journal.FD())}, make(map[*route]int)
+func (f *Forwarder) snapshotRoutes() (*handover.Endpoint, map[*route]int) {
+	head, indexes := new(handover.Endpoint), make(map[*route]int)
 	for i, r := range f.routes() {
 		record := handover.Route{
 			Exposed: r.exposed, Network: r.network, Address: r.address, Target: r.target, Bound: r.shown,
@@ -101,9 +120,6 @@ func (f *Forwarder) snapshotHead() (*handover.Endpoint, map[*route]int) {
 		}
 		head.Routes, indexes[r] = append(head.Routes, record), i
 	}
-	f.endpoint.Graves(func(id ident.ID, code channel.EndCode) {
-		head.Graves = append(head.Graves, handover.Grave{Channel: id, Code: code})
-	})
 	return head, indexes
 }
 

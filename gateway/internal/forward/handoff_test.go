@@ -27,12 +27,25 @@ func handoverPipe(t *testing.T) (ends [2]handover.Conn) {
 	return ends
 }
 
+// succession is a takeover that has not reached its pause.
+type succession struct {
+	t         *testing.T
+	pipe      [2]handover.Conn
+	old, next *Forwarder
+	snapshot  handover.Snapshotter
+}
+
 // successor takes old as far as READY.
 func successor(t *testing.T, old *Forwarder, cfg Config) *Forwarder {
 	t.Helper()
+	s := beginSuccession(t, old, cfg)
+	s.advance(s.pipe[0].Send)
+	return s.pause()
+}
+
+func beginSuccession(t *testing.T, old *Forwarder, cfg Config) *succession {
+	t.Helper()
 	pipe := handoverPipe(t)
-	defer pipe[0].Close()
-	defer pipe[1].Close()
 	var listeners []handover.Listener
 	for _, l := range old.Listeners() {
 		must(t, pipe[0].Send(&l))
@@ -42,11 +55,28 @@ func successor(t *testing.T, old *Forwarder, cfg Config) *Forwarder {
 	}
 	next, err := Prepare(cfg, old.endpoint.Instance(), listeners)
 	must(t, err)
-	old.Freeze()
+	return &succession{t, pipe, old, next, old.Snapshot}
+}
+
+func (s *succession) advance(send func(handover.Message) error) {
+	s.t.Helper()
+	restored := make(chan error, 1)
+	go func() { restored <- s.next.RestoreAdvance(s.pipe[1]) }()
+	var err error
+	s.snapshot, err = s.old.Advance(send)
+	must(s.t, err)
+	must(s.t, <-restored)
+}
+
+func (s *succession) pause() *Forwarder {
+	s.t.Helper()
+	defer s.pipe[0].Close()
+	defer s.pipe[1].Close()
+	s.old.Freeze()
 	sent := make(chan error, 1)
-	go func() { _, err := old.Snapshot(pipe[0].Send); sent <- err }()
-	must(t, errors.Join(next.Restore(pipe[1]), <-sent))
-	return next
+	go func() { _, err := s.snapshot(s.pipe[0].Send); sent <- err }()
+	must(s.t, errors.Join(s.next.Restore(s.pipe[1]), <-sent))
+	return s.next
 }
 
 // replace takes over each of ends, all at the same moment.

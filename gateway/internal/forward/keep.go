@@ -31,7 +31,8 @@ func (s *socket) keep() { s.forwarder.keeper.Hold(&s.item, socketName(s.id), s.f
 
 // endCopies does to the connection what a close would, were there no copy of its descriptor.
 func (s *socket) endCopies() {
-	if !s.forwarder.keeper.Release(&s.item) {
+	f := s.forwarder
+	if kept := f.keeper.Release(&s.item); !kept && !s.advanced && f.endpoint.Now() >= f.sharedUntil {
 		return
 	}
 	s.entry.SetFate(journal.Closed)

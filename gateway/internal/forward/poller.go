@@ -88,11 +88,15 @@ func (p *poller) want(fd int, interest uint32) {
 // discard closes fd. Closing alone would leave it in the set for as long as a
 // child, or a process that failed to take over, has a copy.
 func (p *poller) discard(fd int) {
+	p.remove(fd)
+	_ = unix.Close(fd)
+}
+
+func (p *poller) remove(fd int) {
 	if fd < len(p.watches) && p.watches[fd].watcher != nil {
 		_ = unix.EpollCtl(p.fd, unix.EPOLL_CTL_DEL, fd, nil)
 		p.watches[fd] = watch{}
 	}
-	_ = unix.Close(fd)
 }
 
 func (p *poller) dispatch(event unix.EpollEvent) {

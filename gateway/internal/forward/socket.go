@@ -72,6 +72,9 @@ type socket struct {
 	hungUp       bool // the application has closed the socket, and not only shut it down
 	probing      bool // it has been half-closed for so long that a reset means a close
 
+	// advanced is set once a successor may have a copy of the descriptor, and lent while that is being sent.
+	advanced, lent bool
+
 	backends []backend // still to try, the present one first
 	attempt  *attempt  // set until the connect call has returned
 	deadline time.Duration

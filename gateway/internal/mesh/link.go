@@ -83,7 +83,10 @@ func (m *Mesh) serve(l *peerLink) {
 			}
 		}
 	})
-	l.port.Close(fmt.Sprintf("the link between nodes %s and %s ended", m.cfg.Self.Node, l.settled.Node))
+	// A gateway that stops has nobody left to tell, and a takeover has better use for the time.
+	if !errors.Is(cause, peers.ErrStopping) {
+		l.port.Close(fmt.Sprintf("the link between nodes %s and %s ended", m.cfg.Self.Node, l.settled.Node))
+	}
 	m.reporter.corruption("node "+l.settled.Node, cause)
 	if !errors.Is(cause, peers.ErrSuperseded) && !errors.Is(cause, peers.ErrStopping) {
 		m.reporter.linkDown(l.settled, cause)

@@ -179,8 +179,7 @@ func (c *Candidate) receive(ctx context.Context, conn handover.Conn, offer *hand
 		in.Sockets.Close()
 		return nil, err
 	}
-	warmHeap(offer.Sockets * takeoverSocketBytes)
-	decision, err := restore(conn, in.Forwarder)
+	decision, err := restore(conn, in.Forwarder, offer)
 	if err != nil {
 		in.Forwarder.Abandon()
 		undo()
@@ -212,9 +211,16 @@ func receiveListeners(conn handover.Conn, count int) (listeners []handover.Liste
 	return listeners, nil
 }
 
-// restore asks for the pause, and rebuilds the forwarded sockets in it.
-func restore(conn handover.Conn, forwarder *forward.Forwarder) (*handover.Go, error) {
-	// A send fails only if the old gateway has hung up, and the next read says why.
+// restore rebuilds the forwarded sockets: the quiet ones first, if it can, and the rest in the pause.
+// A send fails only if the old gateway has hung up, and the next read says why.
+func restore(conn handover.Conn, forwarder *forward.Forwarder, offer *handover.Offer) (*handover.Go, error) {
+	warmHeap(offer.Sockets * takeoverSocketBytes)
+	if offer.Advances {
+		_ = conn.Send(&handover.Advance{})
+		if err := forwarder.RestoreAdvance(conn); err != nil {
+			return nil, err
+		}
+	}
 	_ = conn.Send(&handover.Freeze{})
 	if err := forwarder.Restore(conn); err != nil {
 		return nil, err

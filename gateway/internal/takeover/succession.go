@@ -16,6 +16,7 @@ import (
 // Forwarder is the part of forward.Forwarder that a running gateway hands over.
 type Forwarder interface {
 	Listeners() []handover.Listener
+	Advance(send func(handover.Message) error) (rest handover.Snapshotter, err error)
 	Freeze()
 	Snapshot(send func(handover.Message) error) (sockets int, err error)
 	LeaveKeeper() error
@@ -32,7 +33,7 @@ type Incumbent struct {
 	// Parent is Inheritance.Parent, or nil if this gateway took no other over.
 	Parent *os.File
 
-	// Offer describes the gateway. Format, Files and Listeners are filled in later.
+	// Offer describes the gateway. Format, Files, Listeners and Advances are filled in later.
 	Offer func() *handover.Offer
 	// Lend lists the gateway's own sockets.
 	Lend func() ([]handover.File, error)

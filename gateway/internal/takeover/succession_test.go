@@ -60,6 +60,10 @@ func (g *fakeGateway) Thaw()                                            { g.reco
 func (g *fakeGateway) LeaveKeeper() error                               { return nil }
 func (g *fakeGateway) Abandon()                                         { g.record("abandon") }
 
+func (g *fakeGateway) Advance(func(handover.Message) error) (handover.Snapshotter, error) {
+	return g.Snapshot, nil
+}
+
 // wantCalls first waits until every connection has been answered.
 func (g *fakeGateway) wantCalls(want ...string) {
 	g.t.Helper()

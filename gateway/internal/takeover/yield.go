@@ -29,6 +29,10 @@ const (
 	frozenStepTime = 3 * time.Second
 	// refusalTime bounds the sending of a refusal.
 	refusalTime = 200 * time.Millisecond
+	// Closing a socket's copy costs as much as resuming its channel. So the old process leaves
+	// the cores to the new one and its peers first, for a time that grows with the sockets.
+	restForEachSocket = 20 * time.Microsecond
+	maxRest           = 200 * time.Millisecond
 )
 
 // Answer serves one connection to the takeover socket, and closes it.
@@ -125,7 +129,8 @@ func (s *Succession) yield(ctx context.Context, conn handover.Conn, hello *hando
 	}
 	stop := sockets.CloseAtEnd(ctx, conn)
 	defer stop()
-	if err := s.sendOffer(conn, format); err != nil {
+	snapshot, err := s.sendOffer(conn, format)
+	if err != nil {
 		return interrupted(ctx, successorFault(err, "FREEZE"))
 	}
 	var decision *handover.Go
@@ -138,7 +143,8 @@ func (s *Succession) yield(ctx context.Context, conn handover.Conn, hello *hando
 
 	frozenAt := time.Now()
 	s.gateway.Forwarder.Freeze()
-	if result.Sockets, err = s.sendState(conn, frozenAt.Add(s.gateway.ResumeWindow/2)); err == nil {
+	var journals bool
+	if result.Sockets, journals, err = s.sendState(conn, snapshot, frozenAt.Add(s.gateway.ResumeWindow/2)); err == nil {
 		// Once stop has succeeded, nothing can close conn in the middle of GO.
 		if stop() {
 			err = successorFault(conn.Send(decision), "GO")
@@ -154,29 +160,41 @@ func (s *Succession) yield(ctx context.Context, conn handover.Conn, hello *hando
 	s.do(func(st *state) { st.decided(result.ToPID) })
 	err = s.stepDown(conn, result)
 	result.PauseMillis = float64(time.Since(frozenAt).Microseconds()) / 1000
+	if err == nil && journals {
+		time.Sleep(min(time.Duration(result.Sockets)*restForEachSocket, maxRest))
+	}
 	s.gateway.Forwarder.Abandon()
 	return err
 }
 
-func (s *Succession) sendOffer(conn handover.Conn, format int) (err error) {
+// sendOffer goes as far as FREEZE, and returns what sends the state that is then due.
+func (s *Succession) sendOffer(conn handover.Conn, format int) (snapshot handover.Snapshotter, err error) {
 	offer, listeners := s.gateway.Offer(), s.gateway.Forwarder.Listeners()
-	offer.Format, offer.Listeners = format, len(listeners)
+	offer.Format, offer.Listeners, offer.Advances = format, len(listeners), true
 	if offer.Files, err = s.gateway.Lend(); err == nil {
 		err = conn.Send(offer)
 	}
 	for i := 0; i < len(listeners) && err == nil; i++ {
 		err = conn.Send(&listeners[i])
 	}
-	if err == nil {
-		_, err = handover.Expect[*handover.Freeze](conn)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	snapshot = s.gateway.Forwarder.Snapshot
+	m, err := conn.Receive()
+	if _, asked := m.(*handover.Advance); asked {
+		if snapshot, err = s.gateway.Forwarder.Advance(conn.Send); err == nil || hungUp(err) { // it may have said why before it went
+			m, err = conn.Receive()
+		}
+	}
+	_, err = handover.As[*handover.Freeze](m, err)
+	return snapshot, err
 }
 
-// sendState sends the snapshot, and waits for READY.
-func (s *Succession) sendState(conn handover.Conn, limit time.Time) (count int, err error) {
+// sendState sends the snapshot, and waits for READY. A successor that journals can end a socket of which others have copies.
+func (s *Succession) sendState(conn handover.Conn, snapshot handover.Snapshotter, limit time.Time) (count int, journals bool, err error) {
 	allowStep := func() { _ = conn.SetDeadline(time.Now().Add(min(frozenStepTime, time.Until(limit)))) }
-	count, err = s.gateway.Forwarder.Snapshot(func(m handover.Message) error {
+	count, err = snapshot(func(m handover.Message) error {
 		allowStep()
 		return conn.Send(m)
 	})
@@ -186,10 +204,10 @@ func (s *Succession) sendState(conn handover.Conn, limit time.Time) (count int, 
 		case readErr != nil:
 			err = readErr
 		case err == nil && !ready.Journals:
-			return count, s.gateway.Forwarder.LeaveKeeper()
+			return count, false, s.gateway.Forwarder.LeaveKeeper()
 		}
 	}
-	return count, successorFault(err, "READY")
+	return count, true, successorFault(err, "READY")
 }
 
 // stepDown lets go of all that the successor shares, and waits until that serves.
