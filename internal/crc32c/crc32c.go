@@ -1,6 +1,6 @@
-// Package crc32c is hash/crc32 with the Castagnoli polynomial, at more than twice the
-// speed on processors that multiply without carry in 512-bit registers. A forwarded
-// byte is summed up to three times on its way, and Go's own code does not use them.
+// Package crc32c is hash/crc32 with the Castagnoli polynomial, made faster on processors
+// that multiply without carry in 512-bit registers, which Go's own code does not use.
+// A forwarded byte is summed up to three times on its way.
 //
 // It imports no other package of this module.
 package crc32c
