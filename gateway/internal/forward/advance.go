@@ -39,6 +39,11 @@ type advance struct {
 // Advance sends the state of the quiet sockets, while they go on working. It returns what
 // to call in place of Snapshot, which then sends only the others, and those that have changed.
 func (f *Forwarder) Advance(send func(handover.Message) error) (handover.Snapshotter, error) {
+	a, err := f.sendQuiet(send)
+	return a.sendRest, err
+}
+
+func (f *Forwarder) sendQuiet(send func(handover.Message) error) (*advance, error) {
 	a := &advance{forwarder: f, begunAt: f.endpoint.Now()}
 	f.endpoint.Lock()
 	head, routes := f.snapshotRoutes()
@@ -57,7 +62,7 @@ func (f *Forwarder) Advance(send func(handover.Message) error) (handover.Snapsho
 	if err == nil {
 		err = send(new(handover.Advance))
 	}
-	return a.sendRest, err
+	return a, err
 }
 
 // lend appends the records of a batch's quiet sockets. None of their descriptors is
@@ -93,12 +98,12 @@ func (f *Forwarder) endLending() {
 func (a *advance) sendRest(send func(handover.Message) error) (int, error) {
 	f := a.forwarder
 	f.endpoint.Lock()
-	// The successor has been counting the resume window since it got them.
-	recent := f.endpoint.Now()-a.begunAt < f.cfg.ResumeWindow/4
+	age := f.endpoint.Now() - a.begunAt
 	var outdated []handover.Outdated
 	var unchanged, rest []*socket
 	for i, s := range a.sockets {
-		if m, quiet := s.mark(); recent && quiet && m == a.marks[i] {
+		// The successor has been counting the resume window since it got the socket.
+		if m, quiet := s.mark(); quiet && m == a.marks[i] && age < s.conn.Terms().ResumeWindow/4 {
 			unchanged = append(unchanged, s)
 		} else {
 			outdated = append(outdated, handover.Outdated{ID: s.id})
@@ -123,6 +128,11 @@ func (f *Forwarder) RestoreAdvance(conn handover.Conn) error {
 		return err
 	}
 	handover.Discard(head)
+	// Totals come in the pause. By then a removed route may have passed its own on to another.
+	for i := range head.Routes {
+		r := &head.Routes[i]
+		r.Total, r.Failures, r.SentBytes, r.ReceivedBytes = 0, 0, 0, 0
+	}
 	for routes := f.restoreHead(head); ; {
 		m, err := conn.Receive()
 		if _, done := m.(*handover.Advance); done {

@@ -1,8 +1,12 @@
 package forward
 
 import (
+	"errors"
+	"net"
+	"slices"
 	"testing"
 
+	"github.com/seamgate/seamgate/gateway/internal/journal"
 	"github.com/seamgate/seamgate/internal/handover"
 	"github.com/seamgate/seamgate/internal/testwait"
 )
@@ -122,13 +126,60 @@ func TestAnAdvanceThatIsTooOldIsTakenBack(t *testing.T) {
 	s.advance(s.pipe[0].Send)
 	early := s.next.sockets.Front()
 	s.old.endpoint.Lock()
-	s.old.cfg.ResumeWindow = 0
+	s.old.cfg.ResumeWindow *= 100 // the channel's own window counts, which is from before this change
 	s.old.endpoint.Unlock()
+	s.sent.begunAt -= early.conn.Terms().ResumeWindow / 4
 	p.complete(&p.near, s)
 	if some(p.near, func(s *socket) bool { return s == early })() {
 		t.Error("the successor goes on with what it was sent in advance")
 	}
 	say(t, client, server, "still here")
+}
+
+func TestARemovedRouteThatEndsAfterTheAdvanceIsCountedOnce(t *testing.T) {
+	p := newPair(t, TCP)
+	client, server := p.connect()
+	next, err := new(net.ListenConfig).Listen(t.Context(), TCP, "127.0.0.1:0")
+	must(t, err)
+	defer next.Close()
+	reload(t, p.far, func(cfg *Config) { cfg.Exposes[0].Address = next.Addr().String() })
+	p.waitUntilSettled()
+	s := beginSuccession(t, p.far, p.far.cfg)
+	s.advance(s.pipe[0].Send)
+	must(t, errors.Join(client.Close(), server.Close()))
+	p.wantIdle()
+	want := p.far.Status().Exposes
+	p.complete(&p.far, s)
+	if got := p.far.Status().Exposes; !slices.Equal(got, want) || got[0].Total != 1 {
+		t.Errorf("the exposes are %+v, want %+v", got, want)
+	}
+}
+
+func TestConnectionsAreListedOldestFirstAfterAnAdvance(t *testing.T) {
+	p := newPair(t, TCP)
+	client, server := p.connect()
+	some(p.near, func(s *socket) bool { s.since -= patience; return true })()
+	p.connect()
+	p.waitUntilSettled()
+	oldest := p.near.Connections()[0].ID
+	s := beginSuccession(t, p.near, p.near.cfg)
+	s.advance(s.pipe[0].Send)
+	say(t, client, server, "busy")
+	p.complete(&p.near, s)
+	if got := p.near.Connections(); got[0].ID != oldest {
+		t.Errorf("the connections are %+v, want %d first", got, oldest)
+	}
+}
+
+func TestABackendsSecondAddressIsJournalledAsOpenJustAfterATakeover(t *testing.T) {
+	p := namedPair(t, "127.0.0.2", "127.0.0.1")
+	p.far.endpoint.Lock()
+	p.far.sharedUntil = p.far.endpoint.Now() + patience
+	p.far.endpoint.Unlock()
+	p.connect()
+	if fate := journalled(t, p.far).Connections[0].Fate; fate != journal.Open {
+		t.Errorf("its fate is %d, so a recovery would reset it", fate)
+	}
 }
 
 func TestStreamsSurviveATakeoverWithNoAdvance(t *testing.T) {

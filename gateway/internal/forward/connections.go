@@ -1,9 +1,11 @@
 package forward
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/seamgate/seamgate/internal/channel"
@@ -37,6 +39,8 @@ func (f *Forwarder) Connections() []Connection {
 	for s := f.sockets.Front(); s != nil; s = s.Next() {
 		all = append(all, s.describe(now))
 	}
+	// A takeover passes the quiet ones on first.
+	slices.SortStableFunc(all, func(a, b Connection) int { return cmp.Compare(b.Age, a.Age) })
 	return all
 }
 

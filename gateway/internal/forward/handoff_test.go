@@ -33,6 +33,7 @@ type succession struct {
 	pipe      [2]handover.Conn
 	old, next *Forwarder
 	snapshot  handover.Snapshotter
+	sent      *advance
 }
 
 // successor takes old as far as READY.
@@ -55,7 +56,7 @@ func beginSuccession(t *testing.T, old *Forwarder, cfg Config) *succession {
 	}
 	next, err := Prepare(cfg, old.endpoint.Instance(), listeners)
 	must(t, err)
-	return &succession{t, pipe, old, next, old.Snapshot}
+	return &succession{t, pipe, old, next, old.Snapshot, nil}
 }
 
 func (s *succession) advance(send func(handover.Message) error) {
@@ -63,7 +64,8 @@ func (s *succession) advance(send func(handover.Message) error) {
 	restored := make(chan error, 1)
 	go func() { restored <- s.next.RestoreAdvance(s.pipe[1]) }()
 	var err error
-	s.snapshot, err = s.old.Advance(send)
+	s.sent, err = s.old.sendQuiet(send)
+	s.snapshot = s.sent.sendRest
 	must(s.t, err)
 	must(s.t, <-restored)
 }

@@ -35,7 +35,9 @@ func (s *socket) endCopies() {
 	if kept := f.keeper.Release(&s.item); !kept && !s.advanced && f.endpoint.Now() >= f.sharedUntil {
 		return
 	}
-	s.entry.SetFate(journal.Closed)
+	if s.state != dialling { // the entry goes on to serve the next address
+		s.entry.SetFate(journal.Closed)
+	}
 	switch {
 	case s.route.network == TCP && !s.closesCleanly:
 		_ = nowait.Disconnect(s.fd) // otherwise the last close resets it
