@@ -5,13 +5,18 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/seamgate/seamgate/internal/admin"
 	"github.com/seamgate/seamgate/internal/testwait"
 )
 
 // Crash stops the gateway as kill -9 would: no far endpoint hears that its channel has ended.
 func (g *Gateway) Crash(t *testing.T) {
 	g.stopLinks()
-	testwait.Until(t, "the links have ended", func() bool { return g.relay.Stats().Paths == g.relay.Stats().Parked })
+	testwait.Until(t, "the links have ended", func() bool {
+		var status admin.Status
+		g.mesh.Describe(&status)
+		return len(status.Links) == 0
+	})
 	if err := g.Close(); err != nil {
 		t.Fatal(err)
 	}
