@@ -7,7 +7,8 @@
 #define SOCKETS_PAUSE MILLISECOND
 #define TRIM_PAUSE (10 * SECOND)
 // sg_wait spins for so long before it sleeps. Each spin that fails doubles the number of waits that do not spin.
-#define SPIN_TIME (MILLISECOND / 50)
+// It must outlast the peer's waking, up to 30 µs in a virtual machine, or two clients that have slept go on sleeping.
+#define SPIN_TIME (MILLISECOND / 20)
 enum { MAX_SPIN_PENALTY = 255 };
 
 // Reports whether a signal has cut the wait short.
