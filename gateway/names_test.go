@@ -164,7 +164,7 @@ func TestAGatewayServesWithALockFileThatItCannotUse(t *testing.T) {
 
 func TestAServiceGetsTheCallersNodeFromTheHandshake(t *testing.T) {
 	t.Parallel()
-	a, b := testbed.Pair(t, keyed(t))
+	a, b := linkedPair(t, keyed(t))
 	service := serving(lockedClient(t, b), "kv")
 	for _, n := range []*testbed.Node{a, b} {
 		caller := lockedClient(t, n)
@@ -187,7 +187,7 @@ func TestAServiceGetsTheCallersNodeFromTheHandshake(t *testing.T) {
 func TestADrainLetsThroughOnlyWhatItsOwnHandlersNeed(t *testing.T) {
 	t.Parallel()
 	backend := listen(t)
-	a, b := testbed.Pair(t, keyed(t), exposing(backend))
+	a, b := linkedPair(t, keyed(t), exposing(backend))
 	b.Serve("backup", testbed.Echo)
 	a.Serve("index", testbed.Echo)
 	service := a.Attach()
@@ -212,7 +212,7 @@ func TestADrainLetsThroughOnlyWhatItsOwnHandlersNeed(t *testing.T) {
 
 func TestAMissingServiceAndAMissingNodeCanBeToldApart(t *testing.T) {
 	t.Parallel()
-	a, _ := testbed.Pair(t, keyed(t))
+	a, _ := linkedPair(t, keyed(t))
 	c := a.Attach()
 	for target, want := range map[string][2]error{"kv@b": {client.ErrNoService, client.ErrNoNode}, "kv@z": {client.ErrNoNode, client.ErrNoService}} {
 		if _, err := c.Call(testbed.Context(t), target, nil); !errors.Is(err, want[0]) || errors.Is(err, want[1]) {

@@ -42,7 +42,7 @@ func inquiryAfter(instance ident.ID, proof channel.Proof, node string) channel.T
 
 func TestThoseWhoWaitOnADeadInstanceAreToldAtOnce(t *testing.T) {
 	t.Parallel()
-	a, b := testbed.Pair(t, keyed(t))
+	a, b := linkedPair(t, keyed(t))
 	caller, service, backup := lockedClient(t, a), serving(lockedClient(t, b), "kv"), serving(lockedClient(t, a), "backup")
 	resume := caller.connect(service, "kv")
 	opened := service.connect(backup, "backup")
@@ -156,7 +156,7 @@ func TestARebootOfTheHostProvesThatItsInstancesHaveGone(t *testing.T) {
 
 func TestInquiriesAreNotCountedHeldOrDeniedAndOpenNoOtherWay(t *testing.T) {
 	t.Parallel()
-	a, b := testbed.Pair(t, keyed(t), limiting("vault"))
+	a, b := linkedPair(t, keyed(t), limiting("vault"))
 	vault, asker := serving(lockedClient(t, b), "vault"), lockedClient(t, a)
 	_, err := a.Ping(testbed.Context(t), "b")
 	must(t, err)
@@ -271,7 +271,9 @@ func TestAForwardedSocketIsResetOnceAKilledGatewayIsBack(t *testing.T) {
 func TestAForwarderIsNotCalledGoneThroughTakeovers(t *testing.T) {
 	t.Parallel()
 	a, b, front, back := forwardedPair(t)
+	settleLink(t, a, b)
 	asker := lockedClient(t, a)
+	asker.ignoreInquiries()
 	stream := asker.terms("db", "b")
 	stream.Kind, stream.Generation = channel.Stream, 1
 	asker.ask(stream)
@@ -281,6 +283,7 @@ func TestAForwarderIsNotCalledGoneThroughTakeovers(t *testing.T) {
 		wantPassed(t, front, back)
 		wantPassed(t, back, front)
 	}
+	settleLink(t, a, b)
 	asker.attach()
 	question.Generation++
 	asker.ask(question)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/seamgate/seamgate/compat"
 	"github.com/seamgate/seamgate/fabric/shm"
+	"github.com/seamgate/seamgate/gateway"
 	"github.com/seamgate/seamgate/internal/channel"
 	"github.com/seamgate/seamgate/internal/control"
 	"github.com/seamgate/seamgate/internal/ident"
@@ -14,6 +15,7 @@ import (
 	"github.com/seamgate/seamgate/internal/presence"
 	"github.com/seamgate/seamgate/internal/rundir"
 	"github.com/seamgate/seamgate/internal/testbed"
+	"github.com/seamgate/seamgate/internal/testwait"
 	"github.com/seamgate/seamgate/negotiate"
 )
 
@@ -29,6 +31,8 @@ type rawClient struct {
 	link   *link.Link
 	frames chan compat.Frame
 	ended  chan struct{}
+	// inquiries, unless it is nil, holds the paths of those that next has skipped.
+	inquiries map[uint64]bool
 }
 
 func oldClient(t *testing.T, n *testbed.Node) *rawClient {
@@ -63,6 +67,7 @@ func (c *rawClient) attach() {
 	must(c.t, err)
 	l, frames, ended := link.New(conn, result.Codec, true, nil), make(frameQueue, 1024), make(chan struct{})
 	c.link, c.frames, c.ended = l, frames, ended
+	clear(c.inquiries)
 	go func() {
 		defer close(ended)
 		_ = l.Run(frames)
@@ -72,6 +77,22 @@ func (c *rawClient) attach() {
 		<-ended
 	})
 	c.sync()
+}
+
+// linkedPair returns two nodes on their final link.
+func linkedPair(t *testing.T, changes ...func(*gateway.Config)) (a, b *testbed.Node) {
+	a, b = testbed.Pair(t, changes...)
+	settleLink(t, a, b)
+	return a, b
+}
+
+// settleLink waits until no better link will break a path, since a rawClient does not ask again.
+func settleLink(t *testing.T, a, b *testbed.Node) {
+	t.Helper()
+	testwait.Until(t, "the nodes are linked by shm", func() bool {
+		_, err := a.Ping(testbed.Context(t), b.Config.Name)
+		return err == nil && a.Link(b.Config.Name).Transport == "shm" && b.Link(a.Config.Name).Transport == "shm"
+	})
 }
 
 var errDetached = errors.New("the test has ended the link")
@@ -112,11 +133,18 @@ func (c *rawClient) send(f *compat.Frame) {
 	c.link.Flush()
 }
 
+// ignoreInquiries is for the opener of a real endpoint's channel. That asks after it whenever they have no path.
+func (c *rawClient) ignoreInquiries() { c.inquiries = make(map[uint64]bool) }
+
 // next skips the queries of status.
 func (c *rawClient) next() compat.Frame {
 	c.t.Helper()
 	for {
-		if f := testbed.Receive(c.t, c.frames); f.Kind != compat.Query {
+		f := testbed.Receive(c.t, c.frames)
+		if terms, _ := channel.ParseTerms(f.Payload); c.inquiries != nil && f.Kind == compat.Resume && terms.Inquiry {
+			c.inquiries[f.Path] = true
+		}
+		if f.Kind != compat.Query && !c.inquiries[f.Path] {
 			return f
 		}
 	}
