@@ -4,8 +4,11 @@ package testbed
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -85,6 +88,16 @@ func (n *Node) Restart() {
 	n.t.Helper()
 	n.Stop()
 	g, err := gateway.Start(n.Config, n.log)
+	if n.Gateway != nil {
+		// A child that another test is starting has copies of the last boot's lock and ports until its exec.
+		testwait.Until(n.t, "the last boot's lock and ports are free", func() bool {
+			if err == nil || !errors.Is(err, syscall.EADDRINUSE) && !strings.Contains(err.Error(), "already running") {
+				return true
+			}
+			g, err = gateway.Start(n.Config, n.log)
+			return false
+		})
+	}
 	if err != nil {
 		n.t.Fatalf("starting %s: %v", n.Config.Name, err)
 	}
