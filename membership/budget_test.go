@@ -131,6 +131,7 @@ func TestARestartIsFoundWithTheBudgetSpent(t *testing.T) {
 	converge(t, a, b)
 	for a.repairs.take(time.Now()) {
 	}
+	b.port.cluster.Store(nil) // a join that found it still leaving would make the next one a repair
 	b.Leave()
 	a.await(t, b, Left)
 	before := b.port.accepted.Load()
