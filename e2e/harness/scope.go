@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"bytes"
 	"io"
 	"os"
 	"path/filepath"
@@ -97,6 +96,10 @@ func (s *scope) end() {
 	scopes.Delete(s.t)
 }
 
+// quitDump is all that a process prints after SIGQUIT, up to the next one's first line. It can hold a
+// fatal error of its own: the runtime cannot always unwind a stack that is inside the race detector.
+var quitDump = regexp.MustCompile(`(?ms)SIGQUIT: quit$.*?(^--- |\z)`)
+
 func (s *scope) inspectLogs() {
 	entries, err := os.ReadDir(s.logDir())
 	if err != nil {
@@ -113,7 +116,7 @@ func (s *scope) inspectLogs() {
 			continue
 		}
 		if s.crashesOnPurpose.Load() {
-			content = bytes.ReplaceAll(content, []byte("SIGQUIT: quit"), []byte("the test has sent SIGQUIT"))
+			content = quitDump.ReplaceAll(content, []byte("the test has sent SIGQUIT\n$1"))
 		}
 		if at := crashLine.FindIndex(content); at != nil {
 			lines := strings.SplitAfter(string(content[at[0]:]), "\n")
