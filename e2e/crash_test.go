@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -14,6 +15,8 @@ func TestACrashDoesNotEndWithTheStatusOfABadConfiguration(t *testing.T) {
 	// Not through the harness, which fails a test whose process has crashed.
 	var log strings.Builder
 	cmd := g.RunCommand()
+	runtime.LockOSThread() // Pdeathsig follows the thread, and other tests end threads
+	defer runtime.UnlockOSThread()
 	cmd.Stderr, cmd.SysProcAttr = &log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	noError(t, cmd.Start())
 	defer func() { _ = cmd.Process.Kill() }()

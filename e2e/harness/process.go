@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -55,11 +56,18 @@ func Start(t testing.TB, name string, cmd *exec.Cmd) *Process {
 	}
 	// A descendant may hold a pipe open long after the process has gone.
 	cmd.WaitDelay = 5 * time.Second
-	must(t, cmd.Start())
+	started := make(chan error)
 	go func() {
-		_ = cmd.Wait() // the outcome is in ProcessState
-		close(p.exited)
+		// Pdeathsig follows the thread that started the child, and some tests end threads.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := cmd.Start()
+		if started <- err; err == nil {
+			_ = cmd.Wait() // the outcome is in ProcessState
+			close(p.exited)
+		}
 	}()
+	must(t, <-started)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.processes = append(s.processes, p)
