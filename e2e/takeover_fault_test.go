@@ -38,6 +38,9 @@ type heldTakeover struct {
 
 func holdTakeover(t *testing.T, g *harness.Gateway) *heldTakeover {
 	t.Helper()
+	// A gateway that ran meanwhile could find its socket replaced, and make it again.
+	g.Freeze()
+	defer g.Signal(syscall.SIGCONT)
 	path := rundir.TakeoverSocket(g.Dir)
 	toOld, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: path})
 	noError(t, errors.Join(err, os.Rename(path, path+".real")))
