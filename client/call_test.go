@@ -296,7 +296,8 @@ func TestAHandlerThatEndsItsGoroutineLeavesTheServiceWorking(t *testing.T) {
 		}
 		return msg, nil
 	})
-	c, ctx := n.Attach(), testbed.Context(t)
+	// An end that crosses the move to a direct link keeps its outcome, but loses its text.
+	c, ctx := n.Attach(client.RelayOnly()), testbed.Context(t)
 	_, err := c.Call(ctx, "svc", nil)
 	wantOutcome(t, err, client.ErrOutcomeUnknown, "goroutine")
 	if _, err := c.Call(ctx, "svc", []byte("x")); err != nil {
