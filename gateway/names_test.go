@@ -212,7 +212,7 @@ func TestADrainLetsThroughOnlyWhatItsOwnHandlersNeed(t *testing.T) {
 
 func TestAMissingServiceAndAMissingNodeCanBeToldApart(t *testing.T) {
 	t.Parallel()
-	a, _ := linkedPair(t, keyed(t))
+	a, _ := testbed.Pair(t, keyed(t))
 	c := a.Attach()
 	for target, want := range map[string][2]error{"kv@b": {client.ErrNoService, client.ErrNoNode}, "kv@z": {client.ErrNoNode, client.ErrNoService}} {
 		if _, err := c.Call(testbed.Context(t), target, nil); !errors.Is(err, want[0]) || errors.Is(err, want[1]) {

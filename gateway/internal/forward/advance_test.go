@@ -126,7 +126,7 @@ func TestAnAdvanceThatIsTooOldIsTakenBack(t *testing.T) {
 	s.advance(s.pipe[0].Send)
 	early := s.next.sockets.Front()
 	s.old.endpoint.Lock()
-	s.old.cfg.ResumeWindow *= 100 // the channel's own window counts, which is from before this change
+	s.old.cfg.ResumeWindow *= 100 // as a reload would; an open channel keeps its own window
 	s.old.endpoint.Unlock()
 	s.sent.begunAt -= early.conn.Terms().ResumeWindow / 4
 	p.complete(&p.near, s)
